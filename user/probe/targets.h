@@ -1,0 +1,31 @@
+/* Finds the processes that rules select, from /proc. Children are followed by the probes. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "stall/rule.h"
+
+struct target {
+	pid_t pid;
+	int pidfd; /* opened before the process was matched, and lent for the call */
+	unsigned int rule;
+	bool named; /* -p or --comm selects this very process */
+};
+
+typedef void target_found(const struct target *target, void *arg);
+
+struct targets;
+
+/* Fails, and says why, on a selector that can never match, such as a missing PID. */
+int targets_open(const struct rule *rules, unsigned int rule_count, struct targets **out);
+void targets_close(struct targets *targets); /* takes NULL */
+
+/*
+ * Reports each selected process and each of its descendants, once in its life, and never loopwatch
+ * itself. Rules without selectors are left to the probes. Called at the start and then every
+ * second, so it does little for a process that it has seen before.
+ */
+void targets_scan(struct targets *targets, target_found *found, void *arg);
+
+/* The same for one process, which has just been seen to wait. */
+void targets_consider(struct targets *targets, pid_t pid, target_found *found, void *arg);
