@@ -1,0 +1,10 @@
+"""Where the built programs are."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("LOOPWATCH_BUILD", ROOT / "build"))
+LOOPWATCH = BUILD / "loopwatch"
+AGENT = BUILD / "libloopwatch.so"
+SERVERS = BUILD / "tests" / "servers"

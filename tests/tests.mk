@@ -1,0 +1,21 @@
+# `make test`. Another .mk adds a suite with `TEST_SUITES += target`, and something that the system
+# tests need built with `test-programs: file`.
+
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+PYTEST = env LOOPWATCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/system/pytest.ini
+
+.PHONY: test test-unit test-system test-programs
+
+# One after the other, so that no suite disturbs another's timing.
+test: test-programs $(UNIT_TESTS)
+	@for suite in test-unit $(TEST_SUITES) test-system; do \
+		$(MAKE) --no-print-directory $$suite || exit; \
+	done
+
+test-unit: $(UNIT_TESTS)
+	@for program in $^; do $$program || exit; done
+
+test-system: test-programs
+	$(SUDO) $(PYTEST) $(or $(TESTS),tests/system)
+
+test-programs: all
