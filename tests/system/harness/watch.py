@@ -35,14 +35,15 @@ class Watch(Process):
                     break
                 self._records.append(json.loads(line.decode()))
                 self._parsed_bytes += len(line)
-        wanted = {"type": kind, **fields} if kind else fields
+        wanted: Record = {"type": kind, **fields} if kind else fields
         return [record for record in self._records if wanted.items() <= record.items()]
 
     def wait_for(self, kind: str, where: Callable[[Record], object] = bool,
                  **fields: object) -> Record:
         """The first such record, once there is one."""
-        return self.wait_until(lambda: next(filter(where, self.records(kind, **fields)), None),
-                               f"a {kind} record {fields or ''}")
+        return self.wait_until(
+            lambda: [record for record in self.records(kind, **fields) if where(record)],
+            f"a {kind} record {fields or ''}")[0]
 
     def stalls(self, **fields: object) -> list[Record]:
         """The last record of each stall that is over. Without a `cause`, none is `runqueue`."""
