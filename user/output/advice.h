@@ -1,0 +1,7 @@
+/* The usual remedy for each kind of stall. */
+#pragma once
+
+#include "stall/record.h"
+
+/* One line, of at most 90 characters. */
+const char *advice_for(const struct stall *stall);
