@@ -4,6 +4,7 @@
 #include <err.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 
 long server_check(long result, const char *what)
@@ -27,6 +28,16 @@ int server_listen(void)
 	printf("listening on %d\n", ntohs(address.sin_port));
 	fflush(stdout);
 	return fd;
+}
+
+long server_number(const char *text)
+{
+	char *end;
+	long number = strtol(text, &end, 10);
+
+	if (end == text || *end)
+		errx(1, "\"%s\" is not a number", text);
+	return number;
 }
 
 uint64_t server_now_ns(void)
