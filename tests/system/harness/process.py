@@ -10,8 +10,10 @@ from typing import Any, Callable, Mapping, Optional, Sequence, TypeVar
 
 T = TypeVar("T")
 
+# How many times slower than a real one this machine is, as under emulation.
+SLOWDOWN = float(os.environ.get("LOOPWATCH_TEST_SLOWDOWN", 1))
 # Only a failing test waits this long.
-TIMEOUT_S = float(os.environ.get("LOOPWATCH_TEST_TIMEOUT", 30))
+TIMEOUT_S = 30 * SLOWDOWN
 
 
 def wait_until(condition: Callable[[], Optional[T]], what: str, timeout_s: float = TIMEOUT_S) -> T:
@@ -68,6 +70,16 @@ class Process:
 
     def wait_for_output(self, text: str) -> None:
         self.wait_until(lambda: text in self.stdout, f"the output {text!r}")
+
+    def wait_for_state(self, state: str) -> None:
+        """Waits until the main thread is in a state of proc(5), such as "S" for asleep."""
+        stat = Path(f"/proc/{self.pid}/stat")
+        self.wait_until(lambda: stat.read_bytes().rpartition(b")")[2].split()[0].decode() == state,
+                        f"state {state}")
+
+    def children(self) -> list[int]:
+        return [int(pid) for pid in
+                Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()]
 
     def set_nice(self, nice: int) -> None:
         """Sets the weight of the process against every other, in any session."""
