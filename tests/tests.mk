@@ -2,7 +2,8 @@
 # tests need built with `test-programs: file`.
 
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-PYTEST = env LOOPWATCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/system/pytest.ini
+PYTEST = env PATH="$$PATH:/usr/sbin" \
+	LOOPWATCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/system/pytest.ini
 
 .PHONY: test test-unit test-system test-programs
 
