@@ -15,6 +15,7 @@ struct phrase describe_duration(uint64_t ns); /* "1.9 ms", "412 ms", "3.4 s" */
 struct phrase describe_count(uint64_t count); /* "48,210" */
 struct phrase describe_quantity(uint64_t count, const char *noun); /* "1 loop", "2 processes" */
 struct phrase describe_clock(uint64_t time_ns); /* "03:07:12.481", in local time */
+struct phrase describe_date(uint64_t time_ns); /* "2025-03-14 CET" */
 
 char *describe_frame(const struct frame *frame); /* "fetch_rates  /srv/api/rates.py:88" */
 char *describe_function(const struct frame *frame); /* "fetch_rates", "libz.so.1+0x3f10" */

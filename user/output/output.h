@@ -36,7 +36,7 @@ int output_broken_fd(const struct output *output);
 
 /*
  * Writes what is queued, but gives up on a blocked stream or disk after a moment. Removes a
- * recording that never got a record. Fails, with the reason printed, if the end of the output
- * was lost for another reason than that its reader left. Takes NULL.
+ * recording that never got a record. Fails, with the reason printed, if the recording lacks its
+ * end or the stream's last write failed, unless its reader had left. Takes NULL.
  */
 int output_close(struct output *output);

@@ -13,7 +13,7 @@ enum group_by {
 
 extern const char *const group_by_names[GROUP_BY_COUNT];
 
-/* Past this many groups, the smallest are folded into the rest. */
+/* Past this many groups, the smallest are dropped. Their stalls stay in groups_total(). */
 #define GROUPS_MAX 4096
 
 struct group {
@@ -22,7 +22,7 @@ struct group {
 	uint64_t count;
 	uint64_t total_ns;
 	uint64_t last_time_ns; /* when the latest one began */
-	struct stall *worst; /* the longest */
+	struct stall *worst; /* the longest, with only the top of its profile */
 	bool mixed_causes; /* not all have the cause of `worst` */
 	/* For a view that limits how often it mentions a group. */
 	struct {
