@@ -1,0 +1,87 @@
+#include "stack/v8/js_frame.h"
+
+#include "stack/v8/function.h"
+
+/* The interpreter's registers, by their DWARF numbers. */
+#if defined(__x86_64__)
+enum {
+	REG_BYTECODE_OFFSET = 9,
+	REG_BYTECODE = 12
+};
+#else
+enum {
+	REG_BYTECODE_OFFSET = 19,
+	REG_BYTECODE = 20
+};
+#endif
+
+/* How much a stub with no frame of its own may push on top of its return address. */
+enum {
+	STUB_BYTES = 32 * V8_WORD
+};
+
+static bool calls_at(struct v8_heap *heap, uint64_t address, uint64_t shared,
+		     struct v8_calls *calls)
+{
+	struct v8_code code;
+
+	return v8_code_find(heap, address, &code) && v8_code_calls(heap, &code, shared, calls);
+}
+
+static bool calls_returning_to(struct v8_heap *heap, uint64_t address, uint64_t shared,
+			       struct v8_calls *calls)
+{
+	return !v8_is_smi(address) && !v8_is_reference(address) &&
+	       calls_at(heap, address - 1, shared, calls);
+}
+
+/* A stub or a prologue runs under its caller's frame pointer, which hides the caller's pc. */
+static bool compiled_calls(struct v8_heap *heap, const struct capture *capture,
+			   const struct machine_frame *frame, uint64_t shared,
+			   struct v8_calls *calls)
+{
+	if (frame->generated && calls_at(heap, v8_frame_pc(capture, frame), shared, calls))
+		return true;
+#ifdef __aarch64__
+	if (frame->pc == capture->pc &&
+	    calls_returning_to(heap, capture->regs[CAPTURE_LR], shared, calls))
+		return true;
+#endif
+	for (uint64_t at = 0; at < STUB_BYTES && frame->sp + at < frame->fp; at += V8_WORD)
+		if (calls_returning_to(heap, v8_stack_word(capture, frame->sp + at), shared, calls))
+			return true;
+	return false;
+}
+
+static bool interpreted_calls(struct v8_heap *heap, const struct capture *capture,
+			      const struct machine_frame *frame, uint64_t shared,
+			      struct v8_calls *calls)
+{
+	uint64_t slot = v8_stack_word(capture, frame->fp + V8_FP_BYTECODE);
+	uint64_t saved = v8_stack_word(capture, frame->fp + V8_FP_BYTECODE_OFFSET);
+	uint64_t bytecode = v8_cast(heap, slot, V8_BYTECODE);
+	int64_t from_tag = v8_is_smi(saved) ? v8_smi(saved) : 0;
+
+	if (!bytecode || bytecode != v8_function_bytecode(heap, shared))
+		return false;
+	/* The interpreter saves its place in the frame only when it makes a call. */
+	if (frame->pc == capture->pc && capture->regs[REG_BYTECODE] == slot &&
+	    capture->regs[REG_BYTECODE_OFFSET] <= INT32_MAX)
+		from_tag = (int64_t)capture->regs[REG_BYTECODE_OFFSET];
+	v8_bytecode_calls(heap, shared, bytecode,
+			  from_tag + V8_TAG - heap->layout->release.bytecode_start, calls);
+	return true;
+}
+
+bool v8_frame_calls(struct v8_heap *heap, const struct capture *capture,
+		    const struct machine_frame *frame, const struct v8_closure *closure,
+		    struct v8_calls *calls)
+{
+	/* In this order: a frame that was optimised in mid-loop keeps the interpreter's slots. */
+	if (compiled_calls(heap, capture, frame, closure->shared, calls) ||
+	    interpreted_calls(heap, capture, frame, closure->shared, calls))
+		return true;
+	calls->count = 1;
+	calls->call[0] = (struct v8_call){ closure->shared, -1 };
+	return closure->context == v8_stack_word(capture, frame->fp + V8_FP_CONTEXT);
+}

@@ -1,0 +1,19 @@
+/* Works out what one JavaScript frame was running, and proves it. */
+#pragma once
+
+#include "stack/v8/closure.h"
+#include "stack/v8/code.h"
+
+/* An address within the instruction that the frame was executing. */
+static inline uint64_t v8_frame_pc(const struct capture *capture, const struct machine_frame *frame)
+{
+	return frame->pc == capture->pc ? frame->pc : frame->pc - 1;
+}
+
+/*
+ * The heap has changed since the stack was copied, so `closure` counts only if something else in
+ * the frame agrees with it: its machine code, its bytecode or its context.
+ */
+bool v8_frame_calls(struct v8_heap *heap, const struct capture *capture,
+		    const struct machine_frame *frame, const struct v8_closure *closure,
+		    struct v8_calls *calls);
