@@ -113,3 +113,19 @@ const char *parse_bool(const char *text, bool *value)
 	*value = g_strv_contains(yes, word);
 	return NULL;
 }
+
+const char *parse_address(const char *text, char **host, unsigned int *port)
+{
+	const char *colon = strrchr(text, ':');
+	size_t length = colon ? colon - text : 0;
+	bool bracketed = length > 2 && text[0] == '[' && text[length - 1] == ']';
+
+	if ((!bracketed && strcspn(text, ":/[] ") < length) ||
+	    parse_port(colon ? colon + 1 : text, port))
+		return "Give a port from 1 to 65535, alone or as in 0.0.0.0:9464 or [::1]:9464";
+	if (bracketed)
+		*host = g_strndup(text + 1, length - 2);
+	else
+		*host = length ? g_strndup(text, length) : g_strdup("127.0.0.1");
+	return NULL;
+}

@@ -15,3 +15,5 @@ const char *parse_size(const char *text, uint64_t *bytes);
 const char *parse_pid(const char *text, pid_t *pid);
 const char *parse_port(const char *text, unsigned int *port);
 const char *parse_bool(const char *text, bool *value);
+/* "PORT", "HOST:PORT" or "[HOST]:PORT". The host defaults to loopback; free it with g_free(). */
+const char *parse_address(const char *text, char **host, unsigned int *port);
