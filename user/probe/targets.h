@@ -7,7 +7,7 @@
 
 struct target {
 	pid_t pid;
-	int pidfd; /* opened before the process was matched, and lent for the call */
+	int pidfd; /* of the very process that was matched; lent for the call */
 	unsigned int rule;
 	bool named; /* -p or --comm selects this very process */
 };

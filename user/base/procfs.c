@@ -1,0 +1,171 @@
+#include "base/procfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/diag.h"
+
+#define PF_KTHREAD 0x00200000
+
+/* Fields of /proc/PID/stat, counted from the one after the name. */
+enum {
+	STAT_STATE = 0,
+	STAT_PARENT = 1,
+	STAT_FLAGS = 6,
+	STAT_THREADS = 17,
+	STAT_START = 19,
+	STAT_COUNT
+};
+
+static char *path_of(pid_t pid, const char *name)
+{
+	return g_strdup_printf("/proc/%d/%s", pid, name);
+}
+
+int procfs_check(void)
+{
+	g_autofree char *own = g_strdup_printf("\nNSpid:\t%d\n", getpid());
+	g_autofree char *status = NULL;
+
+	/* NSpid lists our PID in the namespace of /proc, and then in each one below that. */
+	if (g_file_get_contents("/proc/self/status", &status, NULL, NULL) &&
+	    (strstr(status, own) || !strstr(status, "\nNSpid:")))
+		return 0;
+	return diag_error(-EXDEV, "/proc is missing or belongs to another PID namespace. "
+				  "Use nsenter with both --pid and --mount, or unshare with "
+				  "--mount-proc.");
+}
+
+int procfs_open(pid_t pid, const char *name)
+{
+	g_autofree char *path = path_of(pid, name);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+char *procfs_read(pid_t pid, const char *name, size_t *size)
+{
+	int fd = procfs_open(pid, name);
+	char chunk[4096];
+	GString *text;
+	ssize_t got;
+
+	if (fd < 0)
+		return NULL;
+	text = g_string_new(NULL);
+	while ((got = read(fd, chunk, sizeof(chunk))) > 0)
+		g_string_append_len(text, chunk, got);
+	close(fd);
+	if (size)
+		*size = text->len;
+	return g_string_free(text, got < 0);
+}
+
+int procfs_read_stat(pid_t pid, struct procfs_stat *stat)
+{
+	g_autofree char *text = procfs_read(pid, "stat", NULL);
+	char *comm = text ? strchr(text, '(') : NULL;
+	/* The name may itself hold parentheses. */
+	char *rest = comm ? strrchr(comm, ')') : NULL;
+	char *fields[STAT_COUNT];
+
+	if (!rest)
+		return -ESRCH;
+	*rest++ = '\0';
+	for (unsigned int i = 0; i < STAT_COUNT; i++) {
+		fields[i] = strtok_r(NULL, " ", &rest);
+		if (!fields[i])
+			return -ESRCH;
+	}
+	g_strlcpy(stat->comm, comm + 1, sizeof(stat->comm));
+	stat->state = *fields[STAT_STATE];
+	stat->kernel_thread = strtoul(fields[STAT_FLAGS], NULL, 10) & PF_KTHREAD;
+	stat->exited = strchr("ZX", stat->state) && strtol(fields[STAT_THREADS], NULL, 10) <= 1;
+	stat->parent = strtol(fields[STAT_PARENT], NULL, 10);
+	stat->start_ticks = strtoull(fields[STAT_START], NULL, 10);
+	return 0;
+}
+
+uint64_t procfs_inode(pid_t pid, const char *name)
+{
+	g_autofree char *path = path_of(pid, name);
+	struct stat st;
+
+	return stat(path, &st) ? 0 : st.st_ino;
+}
+
+static int64_t last_number(const char *line, const char *end)
+{
+	const char *digits = end;
+
+	while (digits > line && g_ascii_isdigit(digits[-1]))
+		digits--;
+	return digits < end ? strtoll(digits, NULL, 10) : -1;
+}
+
+int64_t procfs_field(const char *text, const char *key)
+{
+	size_t length = strlen(key);
+
+	while (text && *text) {
+		const char *end = strchrnul(text, '\n');
+
+		if (!strncmp(text, key, length) && (text[length] == ':' || text[length] == ' '))
+			return last_number(text, end);
+		text = *end ? end + 1 : end;
+	}
+	return -1;
+}
+
+/* The number that names the next entry, or -1 at the end. */
+static int next_number(DIR *dir, const char **name)
+{
+	const struct dirent *entry;
+
+	while ((entry = readdir(dir))) {
+		*name = entry->d_name;
+		if (g_ascii_isdigit(**name))
+			return strtol(*name, NULL, 10);
+	}
+	return -1;
+}
+
+void procfs_each_process(void (*visit)(pid_t pid, void *arg), void *arg)
+{
+	DIR *dir = opendir("/proc");
+	const char *name;
+	pid_t pid;
+
+	if (!dir)
+		return;
+	while ((pid = next_number(dir, &name)) >= 0)
+		visit(pid, arg);
+	closedir(dir);
+}
+
+void procfs_each_socket(pid_t pid, void (*visit)(int fd, uint64_t inode, void *arg), void *arg)
+{
+	static const char prefix[] = "socket:[";
+	g_autofree char *path = path_of(pid, "fd");
+	DIR *dir = opendir(path);
+	const char *name;
+	int fd;
+
+	if (!dir)
+		return;
+	while ((fd = next_number(dir, &name)) >= 0) {
+		char link[32] = "";
+
+		if (readlinkat(dirfd(dir), name, link, sizeof(link) - 1) > 0 &&
+		    g_str_has_prefix(link, prefix))
+			visit(fd, strtoull(link + strlen(prefix), NULL, 10), arg);
+	}
+	closedir(dir);
+}

@@ -1,0 +1,40 @@
+/* Reads /proc/PID. A thread's id serves as well, for the facts of that thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* The kernel keeps this many bytes of a process's name. */
+#define PROCFS_COMM_MAX 15
+
+struct procfs_stat {
+	char comm[PROCFS_COMM_MAX + 1];
+	char state;
+	bool kernel_thread;
+	bool exited; /* a zombie with no thread left */
+	pid_t parent;
+	uint64_t start_ticks;
+};
+
+/* Fails, and says why, unless /proc numbers processes as our own PID namespace does. */
+int procfs_check(void);
+
+/* The whole file, with a NUL added, or NULL with errno set. `size` may be NULL. g_free() it. */
+char *procfs_read(pid_t pid, const char *name, size_t *size);
+int procfs_read_stat(pid_t pid, struct procfs_stat *stat);
+/* open(), read-only; returns the descriptor or -errno. */
+int procfs_open(pid_t pid, const char *name);
+/* The inode that a link such as "ns/net" leads to, or 0. */
+uint64_t procfs_inode(pid_t pid, const char *name);
+
+/*
+ * The last number on the line of `text` that starts with `key` and a colon or a space, as in
+ * /proc/PID/status and in cgroup files. -1 if there is none, or if `text` is NULL.
+ */
+int64_t procfs_field(const char *text, const char *key);
+
+/* Calls `visit` for each process. */
+void procfs_each_process(void (*visit)(pid_t pid, void *arg), void *arg);
+/* Calls `visit` for each socket that the process has open. Does not touch the files. */
+void procfs_each_socket(pid_t pid, void (*visit)(int fd, uint64_t inode, void *arg), void *arg);
