@@ -124,48 +124,47 @@ int64_t procfs_field(const char *text, const char *key)
 	return -1;
 }
 
-/* The number that names the next entry, or -1 at the end. */
-static int next_number(DIR *dir, const char **name)
+/* Calls `visit` for each entry of a directory that is named by a number. */
+static void each_number(const char *path, void (*visit)(int number, void *arg), void *arg)
 {
+	DIR *dir = opendir(path);
 	const struct dirent *entry;
 
+	if (!dir)
+		return;
 	while ((entry = readdir(dir))) {
-		*name = entry->d_name;
-		if (g_ascii_isdigit(**name))
-			return strtol(*name, NULL, 10);
+		if (g_ascii_isdigit(*entry->d_name))
+			visit(strtol(entry->d_name, NULL, 10), arg);
 	}
-	return -1;
+	closedir(dir);
 }
 
 void procfs_each_process(void (*visit)(pid_t pid, void *arg), void *arg)
 {
-	DIR *dir = opendir("/proc");
-	const char *name;
-	pid_t pid;
-
-	if (!dir)
-		return;
-	while ((pid = next_number(dir, &name)) >= 0)
-		visit(pid, arg);
-	closedir(dir);
+	each_number("/proc", visit, arg);
 }
 
-void procfs_each_socket(pid_t pid, void (*visit)(int fd, uint64_t inode, void *arg), void *arg)
+void procfs_each_thread(pid_t pid, void (*visit)(pid_t tid, void *arg), void *arg)
+{
+	g_autofree char *path = path_of(pid, "task");
+
+	each_number(path, visit, arg);
+}
+
+void procfs_each_descriptor(pid_t pid, void (*visit)(int fd, void *arg), void *arg)
+{
+	g_autofree char *path = path_of(pid, "fd");
+
+	each_number(path, visit, arg);
+}
+
+uint64_t procfs_socket_inode(pid_t pid, int fd)
 {
 	static const char prefix[] = "socket:[";
-	g_autofree char *path = path_of(pid, "fd");
-	DIR *dir = opendir(path);
-	const char *name;
-	int fd;
+	g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", pid, fd);
+	char link[32] = "";
 
-	if (!dir)
-		return;
-	while ((fd = next_number(dir, &name)) >= 0) {
-		char link[32] = "";
-
-		if (readlinkat(dirfd(dir), name, link, sizeof(link) - 1) > 0 &&
-		    g_str_has_prefix(link, prefix))
-			visit(fd, strtoull(link + strlen(prefix), NULL, 10), arg);
-	}
-	closedir(dir);
+	if (readlink(path, link, sizeof(link) - 1) < 0 || !g_str_has_prefix(link, prefix))
+		return 0;
+	return strtoull(link + strlen(prefix), NULL, 10);
 }

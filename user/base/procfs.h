@@ -34,7 +34,9 @@ uint64_t procfs_inode(pid_t pid, const char *name);
  */
 int64_t procfs_field(const char *text, const char *key);
 
-/* Calls `visit` for each process. */
 void procfs_each_process(void (*visit)(pid_t pid, void *arg), void *arg);
-/* Calls `visit` for each socket that the process has open. Does not touch the files. */
-void procfs_each_socket(pid_t pid, void (*visit)(int fd, uint64_t inode, void *arg), void *arg);
+void procfs_each_thread(pid_t pid, void (*visit)(pid_t tid, void *arg), void *arg);
+void procfs_each_descriptor(pid_t pid, void (*visit)(int fd, void *arg), void *arg);
+
+/* 0 if the descriptor is no socket. Does not touch the file, whose file system may hang. */
+uint64_t procfs_socket_inode(pid_t pid, int fd);

@@ -184,3 +184,14 @@ char *cgroup_of_directory(const char *directory, char **hierarchy)
 	}
 	return NULL;
 }
+
+char *cgroup_read(const char *hierarchy, const char *path, const char *file)
+{
+	g_autofree char *directory = cgroup_directory(hierarchy, path);
+	g_autofree char *name = directory ? g_build_filename(directory, file, NULL) : NULL;
+	char *text = NULL;
+
+	if (name)
+		g_file_get_contents(name, &text, NULL, NULL);
+	return text;
+}

@@ -23,3 +23,6 @@ char *cgroup_container(const char *membership);
 char *cgroup_directory(const char *hierarchy, const char *path);
 /* The reverse, for a directory that need not exist: its path, or NULL outside any hierarchy. */
 char *cgroup_of_directory(const char *directory, char **hierarchy);
+
+/* The text of one of a cgroup's files, or NULL. */
+char *cgroup_read(const char *hierarchy, const char *path, const char *file);

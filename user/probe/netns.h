@@ -13,8 +13,6 @@ struct netns_listener {
 	uint16_t port;
 	bool v6_only;
 	uint32_t device; /* the index of the one it is bound to, or 0 */
-	uint32_t queued; /* connections not yet accepted */
-	uint32_t backlog;
 };
 
 /*
@@ -23,5 +21,8 @@ struct netns_listener {
  */
 int netns_connect(int netns_fd);
 
-/* Replaces the contents of `listeners`, an array of struct netns_listener. */
+/* Appends to `listeners`, an array of struct netns_listener. */
 int netns_list(int connection, GArray *listeners);
+
+/* Whether the namespace routes by VRF, which keeps listeners from connections that match them. */
+bool netns_has_vrf(int netns_fd);

@@ -20,6 +20,7 @@ struct process {
 	pid_t parent;
 	uint64_t start_ticks; /* with the PID, its identity */
 	uint64_t cpu_ns; /* when it was last examined */
+	unsigned int idle_scans; /* since it last ran */
 	unsigned int scan; /* the last one that saw it */
 	unsigned int rule; /* that it was reported under, or NO_RULE */
 	struct ports_memo ports;
@@ -165,19 +166,29 @@ static struct process *examine(struct targets *targets, pid_t pid)
 	return process;
 }
 
+static bool is_power_of_4(unsigned int number)
+{
+	return !(number & (number - 1)) && (number & 0x55555555);
+}
+
 /*
  * A process that has not run cannot have changed its name or its listeners, nor have begun to
- * stall, and a new one with the same PID shows another CPU time.
+ * stall, and a new one with the same PID shows another CPU time. It can only have been moved to
+ * another cgroup, most likely soon after its start: so look after 1, 4, 16... idle scans.
  */
-static void examine_if_it_ran(pid_t pid, void *arg)
+static void examine_if_due(pid_t pid, void *arg)
 {
 	struct targets *targets = arg;
 	struct process *process = lookup(targets, pid);
 
-	if (process && process->cpu_ns && process->cpu_ns == cpu_time_ns(pid))
+	if (process && process->cpu_ns && process->cpu_ns == cpu_time_ns(pid)) {
 		process->scan = targets->scan;
-	else
-		examine(targets, pid);
+		if (!is_power_of_4(++process->idle_scans))
+			return;
+	} else if (process) {
+		process->idle_scans = 0;
+	}
+	examine(targets, pid);
 }
 
 /* Reports the process if its parent has been, and says whether it did. */
@@ -224,7 +235,7 @@ void targets_scan(struct targets *targets, target_found *found, void *arg)
 	if (!begin(targets, found, arg))
 		return;
 	targets->scan++;
-	procfs_each_process(examine_if_it_ran, targets);
+	procfs_each_process(examine_if_due, targets);
 	g_hash_table_foreach_remove(targets->processes, is_gone, targets);
 	while (inherit_everywhere(targets))
 		continue;

@@ -20,6 +20,7 @@ struct wanted {
 };
 
 struct search {
+	pid_t pid;
 	const struct wanted *wanted;
 	unsigned int rule;
 };
@@ -134,16 +135,17 @@ static const struct wanted *wanted_near(struct ports *ports, pid_t pid)
 	return wanted;
 }
 
-static void try_socket(int fd, uint64_t inode, void *arg)
+static void try_descriptor(int fd, void *arg)
 {
 	struct search *search = arg;
+	uint64_t inode = procfs_socket_inode(search->pid, fd);
 
 	search->rule = MIN(search->rule, rule_at(search->wanted->rules, inode));
 }
 
 unsigned int ports_match(struct ports *ports, pid_t pid, struct ports_memo *memo)
 {
-	struct search search = { ports ? wanted_near(ports, pid) : NULL, NO_RULE };
+	struct search search = { pid, ports ? wanted_near(ports, pid) : NULL, NO_RULE };
 
 	if (!search.wanted || !g_hash_table_size(search.wanted->rules))
 		return NO_RULE;
@@ -155,6 +157,6 @@ unsigned int ports_match(struct ports *ports, pid_t pid, struct ports_memo *memo
 	if (memo->digest == search.wanted->digest && (memo->matches & (memo->matches - 1)))
 		return NO_RULE;
 	memo->digest = search.wanted->digest;
-	procfs_each_socket(pid, try_socket, &search);
+	procfs_each_descriptor(pid, try_descriptor, &search);
 	return search.rule;
 }
