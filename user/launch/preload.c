@@ -11,7 +11,7 @@
 /* Relative to the program, so that a build tree and an installed one can both be moved. */
 static char *find_agent_dir(void)
 {
-	static const char *const places[] = { ".", "../lib/loopwatch" };
+	static const char *const places[] = { ".", "../lib" };
 	g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
 	g_autofree char *program_dir = g_path_get_dirname(program ? program : "/usr/bin/");
 
@@ -22,7 +22,7 @@ static char *find_agent_dir(void)
 		if (access(path, R_OK) == 0)
 			return g_steal_pointer(&dir);
 	}
-	diag("cannot find " AGENT " in %s or its ../lib/loopwatch. Run make, or install again.",
+	diag("cannot find " AGENT " in %s or its ../lib. Run make, or install again.",
 	     program_dir);
 	return NULL;
 }
