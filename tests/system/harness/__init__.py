@@ -2,12 +2,12 @@
 
 from .lab import Lab
 from .paths import AGENT, BUILD, LOOPWATCH, ROOT, SERVERS
-from .process import TIMEOUT_S, Process, wait_until
+from .process import SLOWDOWN, TIMEOUT_S, Process, wait_until
 from .server import Client, Server, free_port
 from .watch import Record, Watch, functions
 
 __all__ = [
-    "AGENT", "BUILD", "LOOPWATCH", "ROOT", "SERVERS", "TIMEOUT_S",
+    "AGENT", "BUILD", "LOOPWATCH", "ROOT", "SERVERS", "SLOWDOWN", "TIMEOUT_S",
     "Client", "Lab", "Process", "Record", "Server", "Watch",
     "free_port", "functions", "wait_until",
 ]

@@ -42,10 +42,12 @@ class Lab(contextlib.ExitStack):
         assert process.wait() == status, process.stderr
         return process
 
-    def serve(self, program: object, *args: object, port: int = 0, **options: Any) -> Server:
+    def serve(self, program: object, *args: object, port: int = 0, prefix: Sequence[object] = (),
+              **options: Any) -> Server:
         """Starts one of tests/servers/ by its name, or any command, and waits until it listens."""
         built = SERVERS / str(program)
-        server = self.start(Server, [built if built.is_file() else program, *args], **options)
+        server = self.start(Server, [*prefix, built if built.is_file() else program, *args],
+                            **options)
         if os.geteuid() == 0:
             server.set_nice(SERVER_NICE)
         server.wait_until_listening(port)

@@ -31,3 +31,23 @@ def nginx(lab: Lab, site: str = "return 200 ok;", workers: int = 1, listen: str 
             server {{ listen {HOST}:{port} {listen}; {site} }}
         }}""")
     return lab.serve("/usr/sbin/nginx", "-e", "stderr", "-c", config, port=port, **options)
+
+
+def haproxy(lab: Lab, **options: Any) -> Server:
+    """Answers every HTTP request itself."""
+    port = free_port()
+    config = lab.dir / f"haproxy-{port}.cfg"
+    config.write_text(f"""global
+        nbthread 2
+        maxconn 200
+    frontend site
+        mode http
+        timeout client 30s
+        bind {HOST}:{port}
+        http-request return status 200 content-type text/plain string ok\n""")
+    return lab.serve("/usr/sbin/haproxy", "-db", "-f", config, port=port, **options)
+
+
+def memcached(lab: Lab, **options: Any) -> Server:
+    port = free_port()
+    return lab.serve("memcached", "-u", "nobody", "-l", HOST, "-p", port, port=port, **options)
