@@ -2,8 +2,9 @@
 # tests need built with `test-programs: file`.
 
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-PYTEST = env PATH="$$PATH:/usr/sbin" \
-	LOOPWATCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/system/pytest.ini
+# Root, with the caller's PATH: that is where their Node is.
+AS_TESTER = $(SUDO) env PATH="$$PATH:/usr/sbin" LOOPWATCH_BUILD=$(abspath $(BUILD))
+PYTEST = $(PYTHON) -B -m pytest -c tests/system/pytest.ini
 
 .PHONY: test test-unit test-system test-programs
 
@@ -17,6 +18,6 @@ test-unit: $(UNIT_TESTS)
 	@for program in $^; do $$program || exit; done
 
 test-system: test-programs
-	$(SUDO) $(PYTEST) $(or $(TESTS),tests/system)
+	$(AS_TESTER) $(PYTEST) $(or $(TESTS),tests/system)
 
 test-programs: all

@@ -90,7 +90,8 @@ def scramble(seed):
     return pytest.param(damage, id=f"scramble-{seed}")
 
 
-@pytest.mark.parametrize("damage", [truncate, point_sections_past_the_end, *map(scramble, range(4))])
+@pytest.mark.parametrize("damage",
+                         [truncate, point_sections_past_the_end, *map(scramble, range(4))])
 def test_damaged_elf_file_costs_only_its_frames_names(lab, image, damage):
     server = serve_copy(lab, damage(image))
     watch = lab.watch(server)

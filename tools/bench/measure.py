@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterable, Mapping, Sequence, TypeVar
 
+from harness import BUILD
+
+PROGRAMS = BUILD / "tools" / "bench" / "programs"
+
 K = TypeVar("K")
 V = TypeVar("V")
 

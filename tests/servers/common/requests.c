@@ -10,7 +10,7 @@
 #include "actions.h"
 #include "server.h"
 
-uint64_t requests_waits;
+_Thread_local uint64_t requests_waits;
 
 int requests_accept(int listener)
 {

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* A server that makes its own waits counts them here. */
-extern uint64_t requests_waits;
+extern _Thread_local uint64_t requests_waits;
 
 int requests_accept(int listener);
 

@@ -27,6 +27,10 @@ class Lab(contextlib.ExitStack):
         self.dir.chmod(0o755)
         self._processes: list[Process] = []
 
+    def __exit__(self, *exception: Any) -> None:  # type: ignore[override]
+        """Unlike its base class's, this one is known not to swallow an exception."""
+        super().__exit__(*exception)
+
     def start(self, kind: type[P], argv: Sequence[object], **options: Any) -> P:
         process = kind(argv, self.dir / f"process-{len(self._processes)}", **options)
         self._processes.append(process)

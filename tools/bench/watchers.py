@@ -1,0 +1,64 @@
+"""loopwatch and the tools that people use in its place, each attached to one process."""
+
+from pathlib import Path
+from typing import Callable
+
+from harness import Lab, Process
+
+BPFTRACE_TIMER = """
+tracepoint:syscalls:sys_exit_epoll_*wait /pid == $1/ { @woke[tid] = nsecs; }
+tracepoint:syscalls:sys_enter_epoll_*wait /pid == $1 && @woke[tid]/ {
+    @us = hist((nsecs - @woke[tid]) / 1000);
+}
+BEGIN { printf("attached\\n"); }
+"""
+WITH_TRACEFS = ["unshare", "--mount", "sh", "-c",
+                'mountpoint -q "$0" || mount -t tracefs tracefs "$0" && exec "$@"',
+                "/sys/kernel/tracing"]
+
+
+def nothing(lab: Lab, pid: int) -> None:
+    pass
+
+
+def loopwatch(lab: Lab, pid: int) -> Process:
+    return lab.watch("-p", pid)
+
+
+def bpftrace(lab: Lab, pid: int) -> Process:
+    tool = lab.spawn(*WITH_TRACEFS, "bpftrace", "-B", "none", "-e", BPFTRACE_TIMER, pid)
+    tool.wait_for_output("attached")
+    return tool
+
+
+def offcputime(lab: Lab, pid: int) -> Process:
+    def is_attached() -> bool:
+        try:
+            return any("link_id" in path.read_text()
+                       for path in Path(f"/proc/{tool.pid}/fdinfo").iterdir())
+        except FileNotFoundError:
+            return False
+
+    tool = lab.spawn("/usr/sbin/offcputime", "-p", pid)
+    tool.wait_until(is_attached, "its probe")
+    return tool
+
+
+def three_tools(lab: Lab, pid: int) -> None:
+    """Durations, and stacks both on and off the CPU."""
+    bpftrace(lab, pid)
+    offcputime(lab, pid)
+    data = lab.dir / "perf.data"
+    perf = lab.spawn("perf", "record", "--call-graph", "dwarf", "-F", 999, "--no-buildid-cache",
+                     "-p", pid, "-o", data)
+    perf.wait_until(lambda: data.exists() and data.stat().st_size, "its first output")
+
+
+BASELINE = "unwatched"
+WATCHERS: dict[str, Callable[[Lab, int], object]] = {
+    BASELINE: nothing,
+    "loopwatch": loopwatch,
+    "bpftrace timer": bpftrace,
+    "offcputime": offcputime,
+    "timer + offcputime + perf": three_tools,
+}
