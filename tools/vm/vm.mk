@@ -24,6 +24,7 @@ arm64: $(VM)/arm64/kernel
 	PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) \
 	PKG_CONFIG_LIBDIR=$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig \
 	$(MAKE) BUILD=$(ARM64_BUILD) CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' \
+		CLANG='$(CLANG) -idirafter $(ARM64_ROOT)/usr/include/aarch64-linux-gnu' \
 		AR=aarch64-linux-gnu-ar all $(ARM64_SERVERS)
 
 test-vm-arm64: arm64
