@@ -1,0 +1,187 @@
+#include "act/shed_block.h"
+
+#include <fcntl.h>
+#include <glib.h>
+#include <linux/futex.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define BLOCK_PATH "/memfd:" LOOPWATCH_BLOCK_NAME " (deleted)"
+/* More than the agent ever makes. */
+#define MAX_BLOCKS 512
+
+static const char *const reasons[LOOPWATCH_REASON_COUNT] = {
+	[LOOPWATCH_REASON_OFF] = "LOOPWATCH_SHED is off",
+	[LOOPWATCH_REASON_BAD_SETTING] =
+		"a setting is malformed: LOOPWATCH_SHED takes libevent or off, LOOPWATCH_SPARES 0 to 63, and LOOPWATCH_WATCHDOG a duration of 1ms or more",
+	[LOOPWATCH_REASON_NO_SPARES] = "LOOPWATCH_SPARES is 0",
+	[LOOPWATCH_REASON_CONFLICT] =
+		"a handler changed another tree's events while that tree was running, so shedding has stopped; group them",
+	[LOOPWATCH_REASON_SHARED_LOOP] = "more than one thread waits on the epoll instance",
+	[LOOPWATCH_REASON_UNKNOWN_DESCRIPTOR] =
+		"the epoll instance was changed in a way that the agent cannot see",
+	[LOOPWATCH_REASON_SPARE_CONFINED] =
+		"a handler dropped privileges on a spare thread, so shedding has stopped",
+	[LOOPWATCH_REASON_NO_ROOM] = "the agent ran out of memory, or of room in a table",
+	[LOOPWATCH_REASON_EXITING] = "the process is exiting",
+	[LOOPWATCH_REASON_LIBEVENT_ABSENT] =
+		"the loop is not run by a shared libevent; one that is linked statically cannot be shed",
+	[LOOPWATCH_REASON_LIBEVENT_VERSION] = "the agent knows only libevent 2.1.12",
+	[LOOPWATCH_REASON_LIBEVENT_SYMBOLIC] =
+		"libevent was linked with -Bsymbolic, which hides its calls from the agent",
+	[LOOPWATCH_REASON_LIBEVENT_BACKEND] = "libevent is not using epoll",
+	[LOOPWATCH_REASON_LIBEVENT_RPC] = "the program uses evrpc, which the agent does not cover",
+	[LOOPWATCH_REASON_LIBEVENT_TLS] =
+		"the program uses OpenSSL bufferevents, which the agent does not cover",
+	[LOOPWATCH_REASON_LIBEVENT_RATE_GROUP] =
+		"the program uses rate-limit groups, which tie its connections together",
+	[LOOPWATCH_REASON_LIBEVENT_SHARED_BUFFER] =
+		"the program shares evbuffers by reference or between threads, which the agent does not cover",
+	[LOOPWATCH_REASON_NO_HANDLER] = "the loop is stalled outside any handler",
+	[LOOPWATCH_REASON_IN_LIBRARY] = "the loop is stalled inside libevent itself",
+	[LOOPWATCH_REASON_SPARES_BUSY] = "every spare is busy; raise LOOPWATCH_SPARES",
+	[LOOPWATCH_REASON_NO_THREAD] = "the process may not start another thread",
+	[LOOPWATCH_REASON_NO_DESCRIPTOR] = "the process may not open another descriptor",
+	[LOOPWATCH_REASON_CONFINED] =
+		"the loop's thread has dropped privileges since it last waited",
+};
+
+/* A file that could shrink, or one of huge pages, would let the target send loopwatch SIGBUS. */
+static bool is_safe_to_map(int fd)
+{
+	int seals = fcntl(fd, F_GET_SEALS);
+	struct statfs filesystem;
+	struct stat file;
+
+	return seals >= 0 && seals & F_SEAL_SHRINK && !fstatfs(fd, &filesystem) &&
+	       filesystem.f_type == TMPFS_MAGIC && !fstat(fd, &file) && S_ISREG(file.st_mode) &&
+	       file.st_size == sizeof(struct loopwatch_block);
+}
+
+struct loopwatch_block *shed_block_map(int fd)
+{
+	struct loopwatch_block *block;
+
+	if (!is_safe_to_map(fd))
+		return NULL;
+	block = mmap(NULL, sizeof(*block), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (block == MAP_FAILED)
+		return NULL;
+	if (shed_block_is_live(block))
+		return block;
+	shed_block_unmap(block);
+	return NULL;
+}
+
+void shed_block_unmap(struct loopwatch_block *block)
+{
+	if (block)
+		munmap(block, sizeof(*block));
+}
+
+/*
+ * The target may map something else there meanwhile. O_PATH pins it without opening a device or
+ * waiting for a FUSE server, so that its name can be checked first.
+ */
+static struct loopwatch_block *map_range(pid_t pid, const char *line)
+{
+	char *dash;
+	guint64 start = g_ascii_strtoull(line, &dash, 16),
+		end = g_ascii_strtoull(dash + 1, NULL, 16);
+	g_autofree char *path = g_strdup_printf("/proc/%d/map_files/%lx-%lx", pid, start, end);
+	int pinned = open(path, O_PATH | O_CLOEXEC), fd = -1;
+	g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", pinned);
+	g_autofree char *name = g_file_read_link(self, NULL);
+	struct loopwatch_block *block = NULL;
+
+	if (name && g_str_equal(name, BLOCK_PATH))
+		fd = open(self, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (fd >= 0) {
+		block = shed_block_map(fd);
+		close(fd);
+	}
+	if (pinned >= 0)
+		close(pinned);
+	return block;
+}
+
+bool shed_block_scan(pid_t pid, void (*visit)(struct loopwatch_block *block, void *arg), void *arg)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/maps", pid);
+	g_autofree char *line = NULL;
+	FILE *maps = fopen(path, "re");
+	unsigned int blocks = 0;
+	bool loaded = false;
+	size_t size = 0;
+
+	if (!maps)
+		return false;
+	while (blocks < MAX_BLOCKS && getline(&line, &size, maps) > 0) {
+		struct loopwatch_block *block;
+
+		loaded = loaded || strstr(line, "/libloopwatch.so");
+		if (!g_str_has_suffix(line, " " BLOCK_PATH "\n"))
+			continue;
+		blocks++;
+		block = map_range(pid, line);
+		if (!block)
+			continue;
+		loaded = true;
+		visit(block, arg);
+	}
+	fclose(maps);
+	return loaded;
+}
+
+bool shed_block_is_live(const struct loopwatch_block *block)
+{
+	return block->magic == LOOPWATCH_BLOCK_MAGIC && block->version == LOOPWATCH_BLOCK_VERSION;
+}
+
+struct loopwatch_thread *shed_block_thread(struct loopwatch_block *block, pid_t own_tid)
+{
+	for (unsigned int i = 0; own_tid && i < LOOPWATCH_BLOCK_THREADS; i++)
+		if (block->threads[i].tid == own_tid)
+			return &block->threads[i];
+	return NULL;
+}
+
+void shed_block_raise(struct loopwatch_block *block, struct loopwatch_thread *thread,
+		      uint32_t iteration)
+{
+	thread->alarm = iteration;
+	block->wake++;
+	syscall(SYS_futex, &block->wake, FUTEX_WAKE, 1);
+}
+
+void shed_block_read_outcome(const struct loopwatch_thread *thread, uint32_t iteration,
+			     struct shed_outcome *outcome)
+{
+	struct shed_outcome read = { .relieved = thread->relieved == iteration };
+
+	read.events = thread->events;
+	read.spares = __builtin_popcountll(thread->spares);
+	if (read.relieved && thread->relieved == iteration)
+		*outcome = read;
+}
+
+static const char *explain(uint32_t reason)
+{
+	return reason < LOOPWATCH_REASON_COUNT ? reasons[reason] :
+						 "the agent gave an unknown reason";
+}
+
+const char *shed_block_refusal(const struct loopwatch_block *block)
+{
+	return explain(block->refusal);
+}
+
+const char *shed_block_obstacle(const struct loopwatch_block *block)
+{
+	return explain(block->obstacle);
+}

@@ -1,0 +1,19 @@
+/* The pool of spare threads. */
+#pragma once
+
+#include "loop.h"
+
+/* NULL on the program's own threads. */
+extern __thread struct worker *spare_self;
+
+/* Starts one with this thread's privileges. On failure the block says why. */
+bool spare_start(struct loop *loop);
+/* No present spare starts another handler. */
+void spare_retire_all(struct loop *loop);
+
+/*
+ * Bracket a handler, without the lock: on a spare they tell the probes, and apply `mask`, a copy of
+ * the owner's signal mask.
+ */
+void spare_enter_handler(const sigset_t *mask, int epfd);
+void spare_leave_handler(int epfd);

@@ -1,0 +1,97 @@
+#include "watchdog.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "real.h"
+#include "settings.h"
+#include "worker.h"
+
+static uint64_t cpu_time_ns(const struct worker *worker)
+{
+	struct timespec time;
+	clockid_t clock;
+
+	if (pthread_getcpuclockid(worker->thread, &clock) || clock_gettime(clock, &time))
+		return 0;
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
+/* Without /proc the thread is taken to be blocked. */
+static bool is_runnable(const struct worker *worker)
+{
+	char text[128] = "";
+	const char *name_end;
+	int fd;
+
+	snprintf(text, sizeof(text), "/proc/self/task/%d/stat", worker_slot(worker)->tid);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	memset(text, 0, sizeof(text));
+	raw_syscall(SYS_read, fd, text, sizeof(text) - 1);
+	raw_syscall(SYS_close, fd);
+	name_end = strrchr(text, ')');
+	return name_end && !strncmp(name_end, ") R", 3);
+}
+
+/* A thread that wants a CPU and mostly gets none is throttled or queued: another would be too. */
+static bool is_starved(const struct worker *worker, const struct sighting *sighting,
+		       uint64_t duration_ns)
+{
+	uint64_t running_ns = sighting->cpu_ns - sighting->cpu_before_iteration_ns;
+
+	return running_ns < duration_ns / 2 && is_runnable(worker);
+}
+
+/* Returns whether the dispatcher has started an iteration since the last look. */
+static bool sight(struct sighting *sighting, const struct worker *worker)
+{
+	uint32_t iteration = worker_slot(worker)->iteration;
+	bool same_worker = sighting->worker == worker;
+	bool moved = !same_worker || sighting->iteration != iteration;
+	uint64_t cpu_ns = cpu_time_ns(worker);
+
+	if (moved)
+		sighting->cpu_before_iteration_ns = same_worker ? sighting->cpu_ns : cpu_ns;
+	sighting->worker = worker;
+	sighting->iteration = iteration;
+	sighting->cpu_ns = cpu_ns;
+	return moved;
+}
+
+static uint64_t look(struct loop *loop, uint64_t now_ns, uint64_t threshold_ns)
+{
+	struct sighting *sighting = &loop->sighting;
+	struct worker *worker = loop->dispatcher;
+	uint64_t start_ns = worker->iteration_start_ns;
+	bool moved = sight(sighting, worker);
+
+	sighting->dozing = !worker->in_handler && !moved;
+	if (!worker->in_handler)
+		return moved ? now_ns + threshold_ns : 0;
+	if (start_ns < sighting->overslept_until_ns)
+		start_ns = sighting->overslept_until_ns;
+	if (now_ns < start_ns + threshold_ns)
+		return start_ns + threshold_ns;
+	if (!is_starved(worker, sighting, now_ns - start_ns))
+		worker_slot(worker)->alarm = sighting->iteration;
+	return now_ns + threshold_ns / 4 + NS_PER_MS / 4;
+}
+
+uint64_t watchdog_look(struct loop *loop)
+{
+	uint64_t threshold_ns = settings_get()->watchdog_ns, now_ns;
+	struct sighting *sighting = &loop->sighting;
+
+	if (!threshold_ns)
+		return 0;
+	now_ns = loop_now_ns();
+	/* The whole process was stopped, frozen or throttled, and that time does not count. */
+	if (sighting->deadline_ns && now_ns > sighting->deadline_ns + threshold_ns)
+		sighting->overslept_until_ns = now_ns;
+	sighting->deadline_ns = look(loop, now_ns, threshold_ns);
+	return sighting->deadline_ns;
+}

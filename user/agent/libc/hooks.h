@@ -1,0 +1,8 @@
+/* What the wrappers of libc share with each other and with the adapters. */
+#pragma once
+
+/* While this is set, the number of each epoll instance that this thread creates is passed to it. */
+extern __thread void (*hook_epoll_created)(int epfd);
+
+/* This number is about to be closed. Keeps errno. */
+void hook_closing(int fd);
