@@ -59,17 +59,20 @@ static __always_inline struct steer_sibling sibling_at(const struct search *sear
 	return search->route->siblings[index % STEER_SIBLINGS];
 }
 
-static __always_inline struct steer_loop *stalled_loop(const struct search *search,
-						       struct steer_sibling sibling)
+static __always_inline struct steer_loop *loop_of(const struct search *search,
+						  struct steer_sibling sibling)
 {
-	struct steer_loop *loop = &search->board->loops[sibling.loop % STEER_LOOPS];
+	return &search->board->loops[sibling.loop % STEER_LOOPS];
+}
 
-	return loop->stalled_until_ns > search->now_ns ? loop : NULL;
+static __always_inline bool is_stalled(const struct search *search, struct steer_sibling sibling)
+{
+	return loop_of(search, sibling)->stalled_until_ns > search->now_ns;
 }
 
 static long find_stalled(__u32 index, struct search *search)
 {
-	if (!stalled_loop(search, sibling_at(search, index)))
+	if (!is_stalled(search, sibling_at(search, index)))
 		return 0;
 	search->needed = true;
 	return 1;
@@ -87,7 +90,7 @@ static long find_healthy(__u32 step, struct search *search)
 	struct bpf_sock *listener;
 	const struct sock *sock;
 
-	if (stalled_loop(search, sibling))
+	if (is_stalled(search, sibling))
 		return 0;
 	listener = bpf_map_lookup_elem(&steer_sockets, &socket);
 	if (!listener)
@@ -104,13 +107,12 @@ static long find_healthy(__u32 step, struct search *search)
 
 static long tally(__u32 index, struct search *search)
 {
-	struct steer_loop *loop = stalled_loop(search, sibling_at(search, index));
-	struct steer_tally *latest;
+	struct steer_sibling sibling = sibling_at(search, index);
+	struct steer_loop *loop = loop_of(search, sibling);
+	struct steer_tally *latest = &loop->tallies[loop->stalls % STEER_TALLIES];
 
-	if (!loop)
-		return 0;
-	latest = &loop->tallies[loop->stalls % STEER_TALLIES];
-	__sync_fetch_and_add(search->steered ? &latest->steered : &latest->stranded, 1);
+	if (is_stalled(search, sibling))
+		__sync_fetch_and_add(search->steered ? &latest->steered : &latest->stranded, 1);
 	return 0;
 }
 
