@@ -1,1 +1,10 @@
-PKGS += yajl libzstd
+PKGS += yajl libzstd libxxhash libprotobuf-c zlib
+GENERATED += $(BUILD)/gen/pprof.pb-c.h
+TOOL_OBJS += $(BUILD)/gen/pprof.pb-c.o
+
+$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: user/output/export/%.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/gen/%.pb-c.o: $(BUILD)/gen/%.pb-c.c
+	$(CC) $(PKG_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@

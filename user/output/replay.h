@@ -1,18 +1,7 @@
 /* Reading recordings back into a sink. */
 #pragma once
 
-#include "stall/record.h"
-
-/* Which stalls to keep. All zeroes keeps everything. */
-struct filter {
-	uint64_t since_ns; /* since the epoch */
-	uint64_t until_ns; /* 0: no end */
-	uint64_t min_duration_ns;
-	uint32_t causes; /* a bit for each enum cause; 0: any */
-	/* A process is kept if either list has it, or both are NULL. */
-	GArray *pids; /* of pid_t */
-	char **comms;
-};
+#include "output/recording/filter.h"
 
 /*
  * Writes the records of the files, oldest file first, as a watch would have: every stall gets a

@@ -1,0 +1,203 @@
+#include "output/json/stacks.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "stall/record.h"
+
+/* The cache is emptied when its texts and frames take this much. */
+#define CACHE_BYTES (24 << 20)
+
+struct cached {
+	const char *text;
+	size_t length;
+	struct stack *stack;
+};
+
+struct stacks {
+	GHashTable *cache; /* of struct cached */
+	size_t cache_bytes;
+	struct parser *parser;
+	GString *shortened;
+	GPtrArray *in_line; /* the stacks of the current line, with a reference each */
+};
+
+static unsigned int cached_hash(const void *data)
+{
+	const struct cached *cached = data;
+
+	return XXH3_64bits(cached->text, cached->length);
+}
+
+static gboolean cached_equal(const void *x, const void *y)
+{
+	const struct cached *a = x, *b = y;
+
+	return a->length == b->length && !memcmp(a->text, b->text, a->length);
+}
+
+static void cached_free(void *data)
+{
+	struct cached *cached = data;
+
+	g_free((char *)cached->text);
+	stack_unref(cached->stack);
+	g_free(cached);
+}
+
+struct stacks *stacks_new(void)
+{
+	struct stacks *stacks = g_new0(struct stacks, 1);
+
+	stacks->cache = g_hash_table_new_full(cached_hash, cached_equal, cached_free, NULL);
+	stacks->parser = parser_new();
+	stacks->shortened = g_string_new(NULL);
+	stacks->in_line = g_ptr_array_new_with_free_func((GDestroyNotify)stack_unref);
+	return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	g_hash_table_destroy(stacks->cache);
+	parser_free(stacks->parser);
+	g_string_free(stacks->shortened, TRUE);
+	g_ptr_array_unref(stacks->in_line);
+	g_free(stacks);
+}
+
+struct frame stacks_read_frame(struct fields fields)
+{
+	struct frame frame = {
+		.function = frame_string(field_string(fields, "function")),
+		.module = frame_string(field_string(fields, "module")),
+		.build_id = frame_string(field_string(fields, "build_id")),
+		.file = frame_string(field_string(fields, "file")),
+		.offset = field_u64(fields, "offset"),
+		.entry = field_u64(fields, "entry"),
+		.line = field_u32(fields, "line"),
+		.lang = field_name(fields, "lang", lang_names, LANG_COUNT, LANG_NATIVE),
+		.inlined = field_bool(fields, "inlined"),
+	};
+
+	return frame;
+}
+
+static struct stack *read_frames(struct fields owner, const struct value *array)
+{
+	struct stack *stack = stack_new();
+
+	for (const struct value *at = array + 1; at < value_end(array); at = value_end(at))
+		stack_push(stack, stacks_read_frame(element_object(owner, at)));
+	return stack;
+}
+
+static struct stack *parse_stack(struct stacks *stacks, const char *text, size_t length)
+{
+	const struct value *array = parser_parse(stacks->parser, text, length);
+	const char *bad_key = NULL;
+	struct stack *stack;
+
+	if (!array)
+		return NULL;
+	stack = read_frames((struct fields){ .bad_key = &bad_key }, array);
+	if (bad_key)
+		g_clear_pointer(&stack, stack_unref);
+	return stack;
+}
+
+/* NULL unless the text is a whole, valid stack. */
+static struct stack *look_up(struct stacks *stacks, const char *text, size_t length)
+{
+	struct cached key = { text, length, NULL };
+	const struct cached *cached = g_hash_table_lookup(stacks->cache, &key);
+
+	if (cached)
+		return cached->stack;
+	key.stack = parse_stack(stacks, text, length);
+	if (!key.stack)
+		return NULL;
+	if (stacks->cache_bytes > CACHE_BYTES) {
+		g_hash_table_remove_all(stacks->cache);
+		stacks->cache_bytes = 0;
+	}
+	key.text = g_memdup2(text, length);
+	g_hash_table_add(stacks->cache, g_memdup2(&key, sizeof(key)));
+	stacks->cache_bytes += length + MAX(key.stack->depth, 16) * sizeof(struct frame);
+	return key.stack;
+}
+
+static bool follows(const char *from, const char *at, const char *text)
+{
+	size_t length = strlen(text);
+
+	return (size_t)(at - from) >= length && !memcmp(at - length, text, length);
+}
+
+/* Inside a string the key's last quote would be escaped, so this is never mere text. */
+static const char *find_start(const char *from, const char *end)
+{
+	for (const char *at = from; (at = memchr(at, '[', end - at)); at++)
+		if ((follows(from, at, "\"stack\":") || follows(from, at, "\"stack\": ")) &&
+		    at + 1 < end && at[1] == '{')
+			return at;
+	return NULL;
+}
+
+/* A guess, which is right if what it spans can be parsed. */
+static const char *find_end(const char *start, const char *end)
+{
+	for (const char *at = start; (at = memchr(at, ']', end - at)); at++)
+		if (at[-1] == '}')
+			return at + 1;
+	return NULL;
+}
+
+static void append_number(GString *text, unsigned int number)
+{
+	unsigned int power = 1;
+
+	while (number / power >= 10)
+		power *= 10;
+	for (; power; power /= 10)
+		g_string_append_c(text, '0' + number / power % 10);
+	g_string_append_c(text, ' ');
+}
+
+const GString *stacks_shorten(struct stacks *stacks, const char *line, size_t length)
+{
+	const char *rest = line, *end = line + length, *start;
+
+	g_string_truncate(stacks->shortened, 0);
+	g_ptr_array_set_size(stacks->in_line, 0);
+	while ((start = find_start(rest, end))) {
+		const char *after = find_end(start, end);
+		struct stack *stack = after ? look_up(stacks, start, after - start) : NULL;
+
+		if (!stack)
+			break;
+		g_string_append_len(stacks->shortened, rest, start - rest);
+		append_number(stacks->shortened, stacks->in_line->len);
+		g_ptr_array_add(stacks->in_line, stack_ref(stack));
+		rest = after;
+	}
+	return g_string_append_len(stacks->shortened, rest, end - rest);
+}
+
+struct stack *stacks_read(struct stacks *stacks, struct fields owner)
+{
+	const struct value *value = field(owner, "stack");
+	struct stack *stack;
+
+	if (value && value->kind == VALUE_NUMBER) {
+		uint32_t index = field_u32(owner, "stack");
+
+		if (index < stacks->in_line->len)
+			return stacks->in_line->pdata[index];
+	}
+	value = field_array(owner, "stack");
+	if (value->span == 1)
+		return NULL;
+	stack = read_frames(owner, value);
+	g_ptr_array_add(stacks->in_line, stack);
+	return stack;
+}

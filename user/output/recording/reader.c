@@ -1,0 +1,180 @@
+#include "output/recording/reader.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "output/json/format.h"
+#include "output/recording/lines.h"
+
+/* A file is no recording if it has no record among this many lines. */
+#define LINES_TO_FIRST_RECORD 100
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct reader {
+	struct lines *lines;
+	struct decoder *decoder;
+	const char *name;
+	uint64_t line_number;
+	uint64_t records;
+	uint64_t skipped;
+	const char *hint; /* what the first line suggests that the file is instead */
+	char *first_skipped;
+	char *problem;
+	bool cut_short;
+};
+
+struct reader *reader_new(int fd, const char *name, struct decoder *decoder)
+{
+	struct reader *reader = g_new0(struct reader, 1);
+
+	reader->lines = lines_new(fd);
+	reader->decoder = decoder;
+	reader->name = name;
+	return reader;
+}
+
+void reader_free(struct reader *reader)
+{
+	lines_free(reader->lines);
+	g_free(reader->first_skipped);
+	g_free(reader->problem);
+	g_free(reader);
+}
+
+static G_GNUC_PRINTF(3, 4) int stop(struct reader *reader, int result, const char *format, ...)
+{
+	g_autofree char *text = NULL;
+	va_list args;
+
+	va_start(args, format);
+	text = g_strdup_vprintf(format, args);
+	va_end(args);
+	reader->problem = g_strdup_printf("%s %s", reader->name, text);
+	return result;
+}
+
+static bool begins_with(const struct line *line, const char *prefix)
+{
+	return line->length >= strlen(prefix) && !memcmp(line->text, prefix, strlen(prefix));
+}
+
+static const char *hint_for(const struct line *line)
+{
+	if (begins_with(line, "\xff\xfe") || begins_with(line, "\xfe\xff"))
+		return "It is in UTF-16. Save it as UTF-8";
+	if (begins_with(line, "\x1f\x8b"))
+		return "It is compressed with gzip. Pipe it through zcat";
+	if (begins_with(line, "[") || (begins_with(line, "{") && line->length <= 2))
+		return "Records take one line each, as `jq -c` writes them";
+	return "Make one with `loopwatch -o FILE`";
+}
+
+static int refuse(struct reader *reader)
+{
+	if (!reader->hint)
+		return stop(reader, -EINVAL,
+			    "holds no record. Make a recording with `loopwatch -o FILE`.");
+	return stop(reader, -EINVAL, "is not a loopwatch recording. %s.", reader->hint);
+}
+
+/* `err` is why the lines ended. */
+static int finish(struct reader *reader, int err)
+{
+	uint64_t line = reader->line_number;
+
+	if (err == -EMSGSIZE)
+		return stop(reader, err,
+			    "is not a loopwatch recording: line %" PRIu64
+			    " is over the limit of %d MiB.",
+			    line + 1, RECORD_LINE_MAX >> 20);
+	if (err == -EFBIG)
+		return stop(
+			reader, err,
+			"takes too much memory to decompress. Pipe it through `zstd -dc --long=31`.");
+	if (err && err != -ENODATA && err != -EBADMSG)
+		return stop(reader, err, "cannot be read: %s.", g_strerror(-err));
+	if (!reader->records && err)
+		return stop(reader, err, "is truncated or damaged before its first record.");
+	if (!reader->records)
+		return refuse(reader);
+	if (err == -EBADMSG)
+		return stop(reader, 0,
+			    "is damaged after line %" PRIu64
+			    ". Only what comes before is reported.",
+			    line);
+	if (reader->skipped)
+		return stop(reader, 0, "is %s: %s. Lines skipped in all: %" PRIu64 ".",
+			    err || reader->cut_short ? "truncated and damaged" : "damaged",
+			    reader->first_skipped, reader->skipped);
+	if (err || reader->cut_short)
+		return stop(reader, 0, "is truncated. All of its whole records are reported.");
+	return 0;
+}
+
+static void skip(struct reader *reader, const struct line *line, enum line_kind kind,
+		 const char *bad_key)
+{
+	if (kind == LINE_NOT_JSON && !line->terminated) {
+		reader->cut_short = true;
+		return;
+	}
+	if (kind == LINE_UNKNOWN_TYPE || reader->skipped++)
+		return;
+	if (kind == LINE_BAD_FIELD)
+		reader->first_skipped = g_strdup_printf("line %" PRIu64 " has no valid \"%s\"",
+							reader->line_number, bad_key);
+	else
+		reader->first_skipped =
+			g_strdup_printf("line %" PRIu64 " is not a record", reader->line_number);
+}
+
+/* Files that were joined may have a byte-order mark on any line. */
+static void trim(struct line *line)
+{
+	if (begins_with(line, BYTE_ORDER_MARK)) {
+		line->text += strlen(BYTE_ORDER_MARK);
+		line->length -= strlen(BYTE_ORDER_MARK);
+	}
+	while (line->length && g_ascii_isspace(line->text[line->length - 1]))
+		line->length--;
+}
+
+int reader_next(struct reader *reader, struct decoded *out)
+{
+	enum line_kind kind;
+	struct line line;
+	int result;
+
+	while ((result = lines_next(reader->lines, &line)) > 0) {
+		if (++reader->line_number > LINES_TO_FIRST_RECORD && !reader->records)
+			return refuse(reader);
+		trim(&line);
+		if (!line.length)
+			continue;
+		if (!reader->hint)
+			reader->hint = hint_for(&line);
+		kind = decoder_decode(reader->decoder, line.text, line.length, out);
+		if (kind == LINE_LATER_FORMAT)
+			return stop(reader, -ENOTSUP,
+				    "is in a later format than %d. Upgrade loopwatch.",
+				    RECORD_FORMAT);
+		if (kind == LINE_RECORD) {
+			reader->records++;
+			return 1;
+		}
+		skip(reader, &line, kind, out->bad_key);
+	}
+	return finish(reader, result);
+}
+
+const char *reader_problem(const struct reader *reader)
+{
+	return reader->problem;
+}
+
+uint64_t reader_bytes_read(const struct reader *reader)
+{
+	return lines_bytes_read(reader->lines);
+}

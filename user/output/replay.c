@@ -1,0 +1,146 @@
+#include "output/replay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/diag.h"
+#include "output/recording/merge.h"
+#include "output/recording/progress.h"
+#include "output/recording/reader.h"
+
+struct input {
+	const char *path;
+	uint64_t start_ns; /* 0 if it cannot be read twice */
+	uint64_t size_bytes;
+};
+
+struct replay {
+	struct decoder *decoder;
+	struct merge *merge;
+	struct progress progress;
+	uint64_t done_bytes; /* of the files before this one */
+	bool warned;
+};
+
+static bool is_stdin(const char *path)
+{
+	return !strcmp(path, "-");
+}
+
+static const char *name_of(const char *path)
+{
+	return is_stdin(path) ? "standard input" : path;
+}
+
+static int open_input(const char *path)
+{
+	int fd = is_stdin(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
+				  open(path, O_RDONLY | O_CLOEXEC);
+	int err = fd < 0 ? -errno : 0;
+
+	progress_clear();
+	if (err == -EACCES)
+		return diag_error(
+			err,
+			"cannot open %s: %s. A recording is private to whoever made it: use sudo, or chown it.",
+			path, g_strerror(-err));
+	if (err)
+		return diag_error(err, "cannot open %s: %s. Name a file that `loopwatch -o` wrote.",
+				  name_of(path), g_strerror(-err));
+	return fd;
+}
+
+/* Reads the first record, so that a wrong file is refused before anything has been written. */
+static int survey(struct input *input, struct decoder *decoder)
+{
+	struct decoded first;
+	struct reader *reader;
+	struct stat status;
+	int fd, result;
+
+	if (is_stdin(input->path) || (!stat(input->path, &status) && !S_ISREG(status.st_mode)))
+		return 0;
+	fd = open_input(input->path);
+	if (fd < 0)
+		return fd;
+	input->size_bytes = fstat(fd, &status) ? 0 : status.st_size;
+	reader = reader_new(fd, input->path, decoder);
+	result = reader_next(reader, &first);
+	if (result < 0)
+		diag("%s", reader_problem(reader));
+	else if (result && first.record.type == RECORD_START)
+		input->start_ns = first.record.start->time_ns;
+	reader_free(reader);
+	close(fd);
+	return MIN(result, 0);
+}
+
+static int oldest_first(const void *x, const void *y)
+{
+	const struct input *a = x, *b = y;
+
+	return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+}
+
+static int replay_file(struct replay *replay, const char *path)
+{
+	int result, fd = open_input(path);
+	struct decoded decoded;
+	struct reader *reader;
+
+	if (fd < 0)
+		return fd;
+	reader = reader_new(fd, name_of(path), replay->decoder);
+	while ((result = reader_next(reader, &decoded)) > 0) {
+		merge_add(replay->merge, &decoded);
+		progress_update(&replay->progress, replay->done_bytes + reader_bytes_read(reader));
+	}
+	progress_clear();
+	if (reader_problem(reader)) {
+		diag("%s", reader_problem(reader));
+		replay->warned = true;
+	}
+	replay->done_bytes += reader_bytes_read(reader);
+	reader_free(reader);
+	close(fd);
+	return result;
+}
+
+static int replay_inputs(struct replay *replay, char *const *paths)
+{
+	g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(struct input));
+	uint64_t total_bytes = 0;
+	int err = 0;
+
+	for (; *paths && !err; paths++) {
+		struct input input = { .path = *paths };
+
+		err = survey(&input, replay->decoder);
+		total_bytes += input.size_bytes;
+		g_array_append_val(inputs, input);
+	}
+	g_array_sort(inputs, oldest_first);
+	replay->progress = progress_begin(total_bytes);
+	for (unsigned int i = 0; i < inputs->len && !err; i++)
+		err = replay_file(replay, g_array_index(inputs, struct input, i).path);
+	return err;
+}
+
+int replay_files(char *const *paths, const struct filter *filter, struct sink *sink)
+{
+	static const struct filter everything;
+	struct replay replay = {
+		.decoder = decoder_new(),
+		.merge = merge_new(filter ?: &everything, sink),
+	};
+	int err = replay_inputs(&replay, paths);
+
+	if (!err && merge_finish(replay.merge) && !replay.warned)
+		diag("the recording has no summary: it is truncated, still being written, or goes on in another file. All that it holds is reported.");
+	merge_free(replay.merge);
+	decoder_free(replay.decoder);
+	return err;
+}
