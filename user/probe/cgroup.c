@@ -57,6 +57,9 @@ static const char *below(const char *path, const char *ancestor)
 {
 	size_t length = g_str_equal(ancestor, "/") ? 0 : strlen(ancestor);
 
+	/* A cgroup outside our cgroup namespace shows as "/../name". */
+	if (g_str_has_prefix(path, "/../") && !g_str_has_prefix(ancestor, "/.."))
+		return NULL;
 	if (strncmp(path, ancestor, length) != 0 || (path[length] && path[length] != '/'))
 		return NULL;
 	return path + length;
@@ -147,8 +150,7 @@ char *cgroup_directory(const char *hierarchy, const char *path)
 		const struct mount *mount = &g_array_index(mounts, struct mount, i - 1);
 		const char *rest = below(path, mount->root);
 
-		if (rest && !cgroup_within(rest, "/..") &&
-		    has_controller(mount->controllers, hierarchy))
+		if (rest && has_controller(mount->controllers, hierarchy))
 			return g_build_filename(mount->directory, rest, NULL);
 	}
 	return NULL;
