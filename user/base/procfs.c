@@ -6,7 +6,6 @@
 #include <glib.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/diag.h"
@@ -93,12 +92,23 @@ int procfs_read_stat(pid_t pid, struct procfs_stat *stat)
 	return 0;
 }
 
+/* The number in a link that reads PREFIX:[NUMBER], where `kind` is NULL or that prefix. */
+static uint64_t linked_inode(const char *path, const char *kind)
+{
+	char link[64] = "";
+	char *number;
+
+	if (readlink(path, link, sizeof(link) - 1) < 0 || !(number = strstr(link, ":[")))
+		return 0;
+	*number = '\0';
+	return !kind || g_str_equal(link, kind) ? strtoull(number + 2, NULL, 10) : 0;
+}
+
 uint64_t procfs_inode(pid_t pid, const char *name)
 {
 	g_autofree char *path = path_of(pid, name);
-	struct stat st;
 
-	return stat(path, &st) ? 0 : st.st_ino;
+	return linked_inode(path, NULL);
 }
 
 static int64_t last_number(const char *line, const char *end)
@@ -160,11 +170,7 @@ void procfs_each_descriptor(pid_t pid, void (*visit)(int fd, void *arg), void *a
 
 uint64_t procfs_socket_inode(pid_t pid, int fd)
 {
-	static const char prefix[] = "socket:[";
 	g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", pid, fd);
-	char link[32] = "";
 
-	if (readlink(path, link, sizeof(link) - 1) < 0 || !g_str_has_prefix(link, prefix))
-		return 0;
-	return strtoull(link + strlen(prefix), NULL, 10);
+	return linked_inode(path, "socket");
 }

@@ -25,7 +25,7 @@ char *procfs_read(pid_t pid, const char *name, size_t *size);
 int procfs_read_stat(pid_t pid, struct procfs_stat *stat);
 /* open(), read-only; returns the descriptor or -errno. */
 int procfs_open(pid_t pid, const char *name);
-/* The inode that a link such as "ns/net" leads to, or 0. */
+/* The inode of a namespace, such as "ns/net", or 0. */
 uint64_t procfs_inode(pid_t pid, const char *name);
 
 /*

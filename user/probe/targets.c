@@ -9,6 +9,8 @@
 #include "probe/targets_match.h"
 #include "probe/targets_port.h"
 
+#define IDLE_LOOKS_PER_SCAN 64
+
 struct criterion {
 	struct matcher *matcher;
 	unsigned int rule;
@@ -20,7 +22,7 @@ struct process {
 	pid_t parent;
 	uint64_t start_ticks; /* with the PID, its identity */
 	uint64_t cpu_ns; /* when it was last examined */
-	unsigned int idle_scans; /* since it last ran */
+	clockid_t clock; /* of its CPU time */
 	unsigned int scan; /* the last one that saw it */
 	unsigned int rule; /* that it was reported under, or NO_RULE */
 	struct ports_memo ports;
@@ -28,6 +30,7 @@ struct process {
 
 struct targets {
 	GArray *criteria; /* in the order of their rules */
+	bool by_cgroup; /* some of them are about cgroups */
 	struct ports *ports;
 	GHashTable *processes; /* by PID */
 	unsigned int scan;
@@ -54,6 +57,7 @@ static int add_criteria(struct targets *targets, const struct rule *rule, unsign
 		if (err)
 			return err;
 		g_array_append_val(targets->criteria, criterion);
+		targets->by_cgroup |= !criterion.names;
 	}
 	return 0;
 }
@@ -91,14 +95,11 @@ static struct process *lookup(const struct targets *targets, pid_t pid)
 	return g_hash_table_lookup(targets->processes, GINT_TO_POINTER(pid));
 }
 
-static uint64_t cpu_time_ns(pid_t pid)
+static uint64_t cpu_time_ns(clockid_t clock)
 {
-	clockid_t clock;
 	struct timespec used;
 
-	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
-		return 0;
-	return used.tv_sec * NS_PER_S + used.tv_nsec;
+	return clock_gettime(clock, &used) ? 0 : used.tv_sec * NS_PER_S + used.tv_nsec;
 }
 
 /* Reports the process, unless its PID has passed to another since it was examined. */
@@ -144,14 +145,19 @@ static struct process *examine(struct targets *targets, pid_t pid)
 {
 	struct candidate candidate = { .pid = pid };
 	struct process *process = lookup(targets, pid);
-	uint64_t cpu_ns = cpu_time_ns(pid);
+	clockid_t clock;
+	uint64_t cpu_ns;
 	bool eligible;
 
+	if (clock_getcpuclockid(pid, &clock))
+		return NULL;
+	cpu_ns = cpu_time_ns(clock);
 	if (procfs_read_stat(pid, &candidate.stat))
 		return NULL;
 	if (!process || process->start_ticks != candidate.stat.start_ticks) {
 		process = g_new(struct process, 1);
 		*process = (struct process){ .pid = pid,
+					     .clock = clock,
 					     .start_ticks = candidate.stat.start_ticks,
 					     .rule = NO_RULE };
 		g_hash_table_insert(targets->processes, GINT_TO_POINTER(pid), process);
@@ -166,29 +172,28 @@ static struct process *examine(struct targets *targets, pid_t pid)
 	return process;
 }
 
-static bool is_power_of_4(unsigned int number)
+/* Idle processes take turns, so that a scan costs about the same however many there are. */
+static bool may_have_moved(const struct targets *targets, pid_t pid)
 {
-	return !(number & (number - 1)) && (number & 0x55555555);
+	unsigned int period = 1 + g_hash_table_size(targets->processes) / IDLE_LOOKS_PER_SCAN;
+
+	return targets->by_cgroup && (pid + targets->scan) % period == 0;
 }
 
 /*
- * A process that has not run cannot have changed its name or its listeners, nor have begun to
- * stall, and a new one with the same PID shows another CPU time. It can only have been moved to
- * another cgroup, most likely soon after its start: so look after 1, 4, 16... idle scans.
+ * A process that has not run cannot have changed its name or its listeners, only been moved to
+ * another cgroup. A new one with the same PID shows another CPU time.
  */
 static void examine_if_due(pid_t pid, void *arg)
 {
 	struct targets *targets = arg;
 	struct process *process = lookup(targets, pid);
 
-	if (process && process->cpu_ns && process->cpu_ns == cpu_time_ns(pid)) {
+	if (process && process->cpu_ns && process->cpu_ns == cpu_time_ns(process->clock) &&
+	    !may_have_moved(targets, pid))
 		process->scan = targets->scan;
-		if (!is_power_of_4(++process->idle_scans))
-			return;
-	} else if (process) {
-		process->idle_scans = 0;
-	}
-	examine(targets, pid);
+	else
+		examine(targets, pid);
 }
 
 /* Reports the process if its parent has been, and says whether it did. */
