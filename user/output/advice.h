@@ -3,5 +3,5 @@
 
 #include "stall/record.h"
 
-/* One line, of at most 90 characters. */
+/* One line, of at most 76 characters. */
 const char *advice_for(const struct stall *stall);

@@ -68,6 +68,9 @@ static void add_stall(struct collector *collector, const struct stall *stall)
 {
 	struct samples *samples = &collector->samples;
 	uint64_t left_ns = stall->duration_ns, on_cpu_ns = stall->time.running_ns;
+	/* A recording may have been stripped of its profiles to make it smaller. */
+	struct stack *rest =
+		stall->stack && !stall->profile_count ? stall->stack : collector->unsampled;
 
 	for (unsigned int i = 0; i < stall->profile_count; i++) {
 		struct profile_entry entry = stall->profile[i];
@@ -77,9 +80,8 @@ static void add_stall(struct collector *collector, const struct stall *stall)
 		on_cpu_ns -= entry.on_cpu ? MIN(on_cpu_ns, entry.ns) : 0;
 	}
 	on_cpu_ns = MIN(on_cpu_ns, left_ns);
-	add_time(collector, stall, (struct profile_entry){ collector->unsampled, on_cpu_ns, true });
-	add_time(collector, stall,
-		 (struct profile_entry){ collector->unsampled, left_ns - on_cpu_ns, false });
+	add_time(collector, stall, (struct profile_entry){ rest, on_cpu_ns, true });
+	add_time(collector, stall, (struct profile_entry){ rest, left_ns - on_cpu_ns, false });
 
 	if (!samples->stalls.count++)
 		samples->first_time_ns = stall->time_ns;

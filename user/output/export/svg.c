@@ -74,6 +74,16 @@ static struct phrase decimal(const char *format, double value)
 	return result;
 }
 
+/* Of what is printable, XML forbids just these two characters. */
+static char *xml_text(const char *text)
+{
+	g_autoptr(GString) allowed = g_string_new(text);
+
+	g_string_replace(allowed, "\uFFFE", "\uFFFD", 0);
+	g_string_replace(allowed, "\uFFFF", "\uFFFD", 0);
+	return g_markup_escape_text(allowed->str, -1);
+}
+
 static void put_box(const struct graph *graph, struct box box)
 {
 	uint64_t ns = box.to_ns - box.from_ns;
@@ -82,7 +92,7 @@ static void put_box(const struct graph *graph, struct box box)
 
 	if (width < MIN_BOX_PX)
 		return;
-	name = g_markup_escape_text(box.name, -1);
+	name = xml_text(box.name);
 	g_string_append_printf(
 		graph->out,
 		"<svg class=\"box\" x=\"%s\" y=\"%u\" width=\"%s\" height=\"%d\">"

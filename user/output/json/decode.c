@@ -9,7 +9,6 @@ struct decoder {
 	struct stacks *stacks;
 	GArray *profile;
 	GArray *loops;
-	struct frame culprit;
 	struct blocker blocker;
 	struct waiting waiting;
 	union {
@@ -39,7 +38,6 @@ void decoder_free(struct decoder *decoder)
 	stacks_free(decoder->stacks);
 	g_array_unref(decoder->profile);
 	g_array_unref(decoder->loops);
-	frame_clear(&decoder->culprit);
 	g_free(decoder);
 }
 
@@ -124,17 +122,6 @@ static struct remedies read_remedies(struct fields in)
 	};
 }
 
-static const struct frame *read_culprit(struct decoder *decoder, struct fields in)
-{
-	struct frame previous = decoder->culprit;
-
-	if (!in.object)
-		return NULL;
-	decoder->culprit = stacks_read_frame(in);
-	frame_clear(&previous);
-	return &decoder->culprit;
-}
-
 static const struct blocker *read_blocker(struct decoder *decoder, struct fields in)
 {
 	decoder->blocker = (struct blocker){
@@ -196,7 +183,7 @@ static struct stall read_stall(struct decoder *decoder, struct fields in)
 		.cause = field_name(in, "cause", cause_names, CAUSE_COUNT, CAUSE_UNKNOWN),
 		.detail = field_string(in, "detail"),
 		.stack = stacks_read(decoder->stacks, in),
-		.culprit = read_culprit(decoder, field_object(in, "culprit")),
+		.culprit = stacks_read_culprit(decoder->stacks, in),
 		.samples = field_u32(in, "samples"),
 		.unsampled_ns = field_ms_as_ns(in, "unsampled_ms"),
 		.resource = field_string(in, "resource"),

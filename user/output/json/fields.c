@@ -11,11 +11,14 @@
 const struct value *field(struct fields fields, const char *key)
 {
 	const struct value *object = fields.object;
+	size_t length;
 
 	if (!object)
 		return NULL;
+	length = strlen(key);
 	for (const struct value *at = object + 1; at < value_end(object); at = value_end(at))
-		if (at->key[0] == key[0] && !strcmp(at->key, key))
+		if (at->key_length == length && at->key[0] == key[0] &&
+		    !memcmp(at->key, key, length))
 			return at->kind == VALUE_NULL ? NULL : at;
 	return NULL;
 }

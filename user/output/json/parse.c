@@ -13,6 +13,7 @@ struct parser {
 	unsigned int open[MAX_DEPTH]; /* indexes of the containers being filled */
 	unsigned int depth;
 	const char *key; /* for the next value */
+	unsigned int key_length;
 	char *strings; /* sized before parsing, so that it never moves */
 	size_t strings_used, strings_size;
 };
@@ -34,8 +35,9 @@ static int add(struct parser *parser, enum value_kind kind, const char *text)
 		parser->capacity = MAX(64, 2 * parser->capacity);
 		parser->values = g_renew(struct value, parser->values, parser->capacity);
 	}
-	parser->values[parser->count++] = (struct value){ kind, 1, parser->key, text };
-	parser->key = "";
+	parser->values[parser->count++] =
+		(struct value){ kind, 1, parser->key_length, parser->key, text };
+	parser->key_length = 0;
 	return TRUE;
 }
 
@@ -62,12 +64,14 @@ static int on_string(void *parser, const unsigned char *text, size_t length)
 static int on_key(void *data, const unsigned char *text, size_t length)
 {
 	struct parser *parser = data;
-	char *key = keep(parser, text, length);
+	char *key = parser->strings + parser->strings_used;
 
 	for (size_t i = 0; i < length; i++)
-		if (g_ascii_isupper(key[i]))
-			key[i] = g_ascii_tolower(key[i]);
+		key[i] = (char)(text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]);
+	key[length] = '\0';
+	parser->strings_used += length + 1;
 	parser->key = key;
+	parser->key_length = length;
 	return TRUE;
 }
 
@@ -132,8 +136,7 @@ const struct value *parser_parse(struct parser *parser, const char *text, size_t
 		parser->strings_size = length + 1;
 		parser->strings = g_realloc(parser->strings, parser->strings_size);
 	}
-	parser->count = parser->depth = parser->strings_used = 0;
-	parser->key = "";
+	parser->count = parser->depth = parser->strings_used = parser->key_length = 0;
 
 	/* Strings in records may hold any byte. */
 	yajl_config(yajl, yajl_dont_validate_strings, 1);

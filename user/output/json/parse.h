@@ -17,7 +17,8 @@ enum value_kind {
 struct value {
 	enum value_kind kind;
 	unsigned int span; /* itself and its descendants */
-	const char *key; /* in lower case; empty outside an object */
+	unsigned int key_length; /* 0 outside an object */
+	const char *key; /* in lower case */
 	const char *text; /* of a number or a string */
 };
 

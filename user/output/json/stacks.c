@@ -65,7 +65,7 @@ void stacks_free(struct stacks *stacks)
 	g_free(stacks);
 }
 
-struct frame stacks_read_frame(struct fields fields)
+static struct frame read_frame(struct fields fields)
 {
 	struct frame frame = {
 		.function = frame_string(field_string(fields, "function")),
@@ -82,74 +82,89 @@ struct frame stacks_read_frame(struct fields fields)
 	return frame;
 }
 
-static struct stack *read_frames(struct fields owner, const struct value *array)
+/* Of an array of frames, or of a frame alone. */
+static struct stack *read_frames(struct fields owner, const struct value *value)
 {
 	struct stack *stack = stack_new();
+	const struct value *at = value->kind == VALUE_ARRAY ? value + 1 : value;
 
-	for (const struct value *at = array + 1; at < value_end(array); at = value_end(at))
-		stack_push(stack, stacks_read_frame(element_object(owner, at)));
+	for (; at < value_end(value); at = value_end(at))
+		stack_push(stack, read_frame(element_object(owner, at)));
 	return stack;
 }
 
 static struct stack *parse_stack(struct stacks *stacks, const char *text, size_t length)
 {
-	const struct value *array = parser_parse(stacks->parser, text, length);
+	const struct value *value = parser_parse(stacks->parser, text, length);
 	const char *bad_key = NULL;
 	struct stack *stack;
 
-	if (!array)
+	if (!value)
 		return NULL;
-	stack = read_frames((struct fields){ .bad_key = &bad_key }, array);
+	stack = read_frames((struct fields){ .bad_key = &bad_key }, value);
 	if (bad_key)
 		g_clear_pointer(&stack, stack_unref);
 	return stack;
 }
 
 /* NULL unless the text is a whole, valid stack. */
-static struct stack *look_up(struct stacks *stacks, const char *text, size_t length)
+static const struct cached *look_up(struct stacks *stacks, const char *text, size_t length)
 {
 	struct cached key = { text, length, NULL };
-	const struct cached *cached = g_hash_table_lookup(stacks->cache, &key);
+	struct cached *cached = g_hash_table_lookup(stacks->cache, &key);
 
 	if (cached)
-		return cached->stack;
+		return cached;
 	key.stack = parse_stack(stacks, text, length);
 	if (!key.stack)
 		return NULL;
-	if (stacks->cache_bytes > CACHE_BYTES) {
-		g_hash_table_remove_all(stacks->cache);
-		stacks->cache_bytes = 0;
-	}
 	key.text = g_memdup2(text, length);
-	g_hash_table_add(stacks->cache, g_memdup2(&key, sizeof(key)));
+	cached = g_memdup2(&key, sizeof(key));
+	g_hash_table_add(stacks->cache, cached);
 	stacks->cache_bytes += length + MAX(key.stack->depth, 16) * sizeof(struct frame);
-	return key.stack;
+	return cached;
 }
 
-static bool follows(const char *from, const char *at, const char *text)
+/* Inside a string the key's last quote would be escaped, so a match is never mere text. */
+static inline bool follows_key(const char *from, const char *at, const char *key)
 {
-	size_t length = strlen(text);
+	size_t length = strlen(key);
 
-	return (size_t)(at - from) >= length && !memcmp(at - length, text, length);
+	at -= at > from && at[-1] == ' ';
+	return (size_t)(at - from) >= length && !memcmp(at - length, key, length);
 }
 
-/* Inside a string the key's last quote would be escaped, so this is never mere text. */
 static const char *find_start(const char *from, const char *end)
 {
-	for (const char *at = from; (at = memchr(at, '[', end - at)); at++)
-		if ((follows(from, at, "\"stack\":") || follows(from, at, "\"stack\": ")) &&
-		    at + 1 < end && at[1] == '{')
+	for (const char *at = from; (at = memchr(at, '{', end - at)); at++) {
+		if (follows_key(from, at, "\"culprit\":"))
 			return at;
+		if (at > from && at[-1] == '[' && follows_key(from, at - 1, "\"stack\":"))
+			return at - 1;
+	}
 	return NULL;
 }
 
 /* A guess, which is right if what it spans can be parsed. */
 static const char *find_end(const char *start, const char *end)
 {
-	for (const char *at = start; (at = memchr(at, ']', end - at)); at++)
-		if (at[-1] == '}')
+	bool is_array = *start == '[';
+
+	for (const char *at = start; (at = memchr(at, is_array ? ']' : '}', end - at)); at++)
+		if (is_array ? at[-1] == '}' : at + 1 < end && (at[1] == ',' || at[1] == '}'))
 			return at + 1;
 	return NULL;
+}
+
+/* A stall's stack comes again in its profile, so the one before is tried first. */
+static const struct cached *find_cached(struct stacks *stacks, const struct cached *before,
+					const char *start, const char *end)
+{
+	if (before && before->length <= (size_t)(end - start) &&
+	    !memcmp(before->text, start, before->length))
+		return before;
+	end = find_end(start, end);
+	return end ? look_up(stacks, start, end - start) : NULL;
 }
 
 static void append_number(GString *text, unsigned int number)
@@ -166,38 +181,53 @@ static void append_number(GString *text, unsigned int number)
 const GString *stacks_shorten(struct stacks *stacks, const char *line, size_t length)
 {
 	const char *rest = line, *end = line + length, *start;
+	const struct cached *cached = NULL;
 
 	g_string_truncate(stacks->shortened, 0);
 	g_ptr_array_set_size(stacks->in_line, 0);
-	while ((start = find_start(rest, end))) {
-		const char *after = find_end(start, end);
-		struct stack *stack = after ? look_up(stacks, start, after - start) : NULL;
-
-		if (!stack)
-			break;
+	if (stacks->cache_bytes > CACHE_BYTES) {
+		g_hash_table_remove_all(stacks->cache);
+		stacks->cache_bytes = 0;
+	}
+	while ((start = find_start(rest, end)) &&
+	       (cached = find_cached(stacks, cached, start, end))) {
 		g_string_append_len(stacks->shortened, rest, start - rest);
 		append_number(stacks->shortened, stacks->in_line->len);
-		g_ptr_array_add(stacks->in_line, stack_ref(stack));
-		rest = after;
+		g_ptr_array_add(stacks->in_line, stack_ref(cached->stack));
+		rest = start + cached->length;
 	}
 	return g_string_append_len(stacks->shortened, rest, end - rest);
 }
 
+static struct stack *read_field(struct stacks *stacks, struct fields owner, const char *key,
+				enum value_kind kind)
+{
+	const struct value *value = field(owner, key);
+	struct stack *stack;
+	uint64_t index;
+
+	if (!value || (value->kind == VALUE_ARRAY && value->span == 1))
+		return NULL;
+	if (value->kind == kind) {
+		stack = read_frames(owner, value);
+		g_ptr_array_add(stacks->in_line, stack);
+		return stack;
+	}
+	index = value->kind == VALUE_NUMBER ? g_ascii_strtoull(value->text, NULL, 10) : UINT64_MAX;
+	if (index < stacks->in_line->len)
+		return stacks->in_line->pdata[index];
+	*owner.bad_key = key;
+	return NULL;
+}
+
 struct stack *stacks_read(struct stacks *stacks, struct fields owner)
 {
-	const struct value *value = field(owner, "stack");
-	struct stack *stack;
+	return read_field(stacks, owner, "stack", VALUE_ARRAY);
+}
 
-	if (value && value->kind == VALUE_NUMBER) {
-		uint32_t index = field_u32(owner, "stack");
+const struct frame *stacks_read_culprit(struct stacks *stacks, struct fields owner)
+{
+	const struct stack *alone = read_field(stacks, owner, "culprit", VALUE_OBJECT);
 
-		if (index < stacks->in_line->len)
-			return stacks->in_line->pdata[index];
-	}
-	value = field_array(owner, "stack");
-	if (value->span == 1)
-		return NULL;
-	stack = read_frames(owner, value);
-	g_ptr_array_add(stacks->in_line, stack);
-	return stack;
+	return alone ? alone->frames : NULL;
 }
