@@ -73,9 +73,8 @@ void preamble_note(struct preamble *preamble, const struct record *record)
 	g_mutex_unlock(&preamble->lock);
 }
 
-GString *preamble_render(struct preamble *preamble)
+static GString *render_locked(struct preamble *preamble)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&preamble->lock);
 	g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
 	g_autoptr(GString) loops = g_string_new(NULL);
 	GString *lines = g_string_new(NULL);
@@ -97,4 +96,14 @@ GString *preamble_render(struct preamble *preamble)
 	start.processes = g_hash_table_size(pids);
 	json_encode_continuation(&start, lines);
 	return g_string_append(lines, loops->str);
+}
+
+GString *preamble_render(struct preamble *preamble)
+{
+	GString *lines;
+
+	g_mutex_lock(&preamble->lock);
+	lines = render_locked(preamble);
+	g_mutex_unlock(&preamble->lock);
+	return lines;
 }

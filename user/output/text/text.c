@@ -136,9 +136,8 @@ static void put_open(struct text *text, const struct stall *stall, struct group 
 	if (is_long && !group->shown.in_full) {
 		group->shown.in_full = true;
 		put_in_full(text, stall);
-	} else if (is_long && g_hash_table_contains(text->announced, id)) {
-		put_in_brief(text, stall, group);
-	} else if ((is_long || !group->shown.in_full) && take_line(group, stall)) {
+	} else if (g_hash_table_contains(text->announced, id) ||
+		   ((is_long || !group->shown.in_full) && take_line(group, stall))) {
 		put_in_brief(text, stall, group);
 	} else {
 		return;
