@@ -1,6 +1,6 @@
 /*
  * A language runtime whose frames can be read from outside. Each is one module that defines a
- * struct runtime_ops; space.c lists them.
+ * struct runtime_ops; runtimes.c lists them.
  *
  * The target runs on while it is read. A reader checks every pointer and length, bounds every
  * walk, and gives up on a sample that does not hold together.
@@ -11,14 +11,25 @@
 
 /* What a reader may ask of a space. Addresses are the target's. Each returns 0 or -errno. */
 
-/* Reads all of `size` bytes. The only one of these that the sampler may call. */
+struct space_piece {
+	uint64_t address;
+	void *buffer;
+	size_t size;
+};
+
+/* Each reads all of its bytes, or fails. They are the only ones that the sampler may call. */
 int space_read(struct space *space, uint64_t address, void *buffer, size_t size);
+int space_read_pieces(struct space *space, const struct space_piece *pieces, unsigned int count);
 /*
  * Finds a defined symbol by its linkage name: in the module that is mapped at `near`, or with 0 in
  * the executable and then in the libraries. `size` may be NULL.
  */
 int space_symbol(struct space *space, uint64_t near, const char *name, uint64_t *address,
 		 uint64_t *size);
+/* The bounds of the mapping that held `address` when the mappings were last read. */
+int space_mapping(struct space *space, uint64_t address, uint64_t *start, uint64_t *end);
+/* Whether `address` is in executable memory that is in no file. */
+bool space_is_generated(struct space *space, uint64_t address);
 pid_t space_pid(const struct space *space);
 /* Whether a source file is the application's: by --app-root if given, else as `by_default`. */
 bool space_owns(const struct space *space, const char *file, bool by_default);
@@ -29,7 +40,8 @@ struct machine_frame {
 	uint64_t sp;
 	uint64_t fp; /* 0 if not recovered */
 	uint64_t cfa; /* the caller's sp, or 0 if not recovered */
-	bool generated; /* pc is in no file: code made at run time, unwound by frame pointer */
+	bool generated; /* pc is in no file: code made at run time */
+	bool no_cfi; /* no unwind table covers pc, so its caller was found by frame pointer */
 	/* Its names, innermost inlined one first; always at least one. Lent by the space. */
 	const struct frame *names;
 	unsigned int name_count;

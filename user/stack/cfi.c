@@ -1,0 +1,164 @@
+#include "stack/cfi.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+
+#include "stack/ranges.h"
+
+#define MAX_ROW_OPS 128
+
+struct cfi {
+	struct elf_file *file;
+	Dwarf_CFI *eh_frame;
+	Dwarf *dwarf; /* owns the tables of .debug_frame */
+	GArray *functions; /* struct range */
+};
+
+/* libdw does not say where a function starts. Linkers write it as 32 bits, relative to itself. */
+static void index_functions(struct cfi *cfi)
+{
+	const unsigned char *ident = (const unsigned char *)elf_getident(cfi->file->elf, NULL);
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(cfi->file, ".eh_frame", &header);
+	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	Dwarf_CFI_Entry entry;
+	Dwarf_Off offset = 0;
+	int32_t extent[2];
+
+	while (data && data->d_buf && !dwarf_next_cfi(ident, data, true, offset, &offset, &entry)) {
+		uint64_t start;
+
+		if (dwarf_cfi_cie_p(&entry) || entry.fde.start + sizeof(extent) > entry.fde.end)
+			continue;
+		memcpy(extent, entry.fde.start, sizeof(extent));
+		start = header.sh_addr + (entry.fde.start - (uint8_t *)data->d_buf) + extent[0];
+		ranges_add(cfi->functions, start, start + extent[1], 0);
+	}
+	ranges_sort(cfi->functions);
+}
+
+struct cfi *cfi_new(struct elf_file *file)
+{
+	struct cfi *cfi;
+
+	if (!file)
+		return NULL;
+	cfi = g_new0(struct cfi, 1);
+	cfi->file = file;
+	cfi->functions = ranges_new();
+	cfi->eh_frame = dwarf_getcfi_elf(file->elf);
+	cfi->dwarf = elf_file_dwarf(file, (const char *const[]){ "frame", NULL });
+	if (!cfi->eh_frame && !dwarf_getcfi(cfi->dwarf)) {
+		cfi_free(cfi);
+		return NULL;
+	}
+	index_functions(cfi);
+	elf_file_detach(file);
+	return cfi;
+}
+
+void cfi_free(struct cfi *cfi)
+{
+	if (!cfi)
+		return;
+	dwarf_cfi_end(cfi->eh_frame);
+	dwarf_end(cfi->dwarf);
+	elf_file_free(cfi->file);
+	g_array_unref(cfi->functions);
+	g_free(cfi);
+}
+
+uint64_t cfi_function_start(const struct cfi *cfi, uint64_t address)
+{
+	const struct range *function = cfi ? ranges_find(cfi->functions, address) : NULL;
+
+	return function ? function->start : 0;
+}
+
+/* What does not fit becomes an operation that cannot be evaluated. */
+static void emit(struct cfi_row *row, unsigned int target, uint64_t atom, int64_t operand)
+{
+	if (row->count == MAX_ROW_OPS)
+		row->ops[MAX_ROW_OPS - 1].atom = DW_OP_hi_user;
+	else if (operand != (int32_t)operand)
+		row->ops[row->count++] = (struct cfi_op){ target, DW_OP_hi_user, 0 };
+	else
+		row->ops[row->count++] = (struct cfi_op){ target, atom, operand };
+}
+
+static unsigned int register_atom(uint64_t number)
+{
+	return number < 32 ? DW_OP_breg0 + number : DW_OP_hi_user;
+}
+
+static void emit_rule(struct cfi_row *row, unsigned int target, const Dwarf_Op *ops, size_t count)
+{
+	bool is_value = target == CFI_CFA;
+
+	for (const Dwarf_Op *op = ops; op < ops + count; op++) {
+		switch (op->atom) {
+		case DW_OP_stack_value:
+			is_value = true;
+			break;
+		case DW_OP_regx:
+			is_value = true;
+			emit(row, target, register_atom(op->number), 0);
+			break;
+		case DW_OP_bregx:
+			emit(row, target, register_atom(op->number), op->number2);
+			break;
+		case DW_OP_lit0 ... DW_OP_lit31:
+			emit(row, target, DW_OP_consts, op->atom - DW_OP_lit0);
+			break;
+		case DW_OP_const1u ... DW_OP_consts:
+			emit(row, target, DW_OP_consts, op->number);
+			break;
+		default:
+			emit(row, target, op->atom, op->number);
+		}
+	}
+	if (!is_value)
+		emit(row, target, DW_OP_deref, 0);
+}
+
+/*
+ * Only the return address is ever taken as undefined: libdw's defaults say the same of registers
+ * that a function merely leaves alone.
+ */
+static bool compile(Dwarf_Frame *frame, struct cfi_row *row)
+{
+	int return_register = dwarf_frame_info(frame, NULL, NULL, &row->signal);
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	if (return_register < 0 || return_register > CFI_PC ||
+	    dwarf_frame_cfa(frame, &ops, &count) || count == 0)
+		return false;
+	row->return_register = return_register;
+	emit_rule(row, CFI_CFA, ops, count);
+
+	for (int number = 0; number < CAPTURE_REGS || number == return_register; number++) {
+		if (dwarf_frame_register(frame, number, room, &ops, &count))
+			return false;
+		if (count > 0)
+			emit_rule(row, number, ops, count);
+		else if (number == return_register)
+			row->outermost = ops != NULL;
+	}
+	return true;
+}
+
+struct cfi_row *cfi_row(struct cfi *cfi, uint64_t address)
+{
+	g_autofree struct cfi_row *row = NULL;
+	Dwarf_Frame *frame;
+	bool compiled;
+
+	if (!cfi || (dwarf_cfi_addrframe(cfi->eh_frame, address, &frame) &&
+		     dwarf_cfi_addrframe(dwarf_getcfi(cfi->dwarf), address, &frame)))
+		return NULL;
+	row = g_malloc0(sizeof(*row) + MAX_ROW_OPS * sizeof(row->ops[0]));
+	compiled = compile(frame, row);
+	free(frame);
+	return compiled ? g_memdup2(row, sizeof(*row) + row->count * sizeof(row->ops[0])) : NULL;
+}

@@ -1,0 +1,91 @@
+#include "stack/kernel.h"
+
+#include "stack/demangle.h"
+#include "stack/job.h"
+#include "stack/symtab.h"
+
+#define MAX_CACHED_FRAMES 2048
+
+struct kernel {
+	struct job *symtab;
+	GHashTable *frames; /* by address */
+};
+
+static void *read_symbols(void *path)
+{
+	return symtab_from_kallsyms(path);
+}
+
+static void free_frame(void *frame)
+{
+	frame_clear(frame);
+	g_free(frame);
+}
+
+struct kernel *kernel_new(const char *kallsyms)
+{
+	static const struct job_kind reading = { read_symbols, NULL, (GDestroyNotify)symtab_free };
+	struct kernel *kernel = g_new0(struct kernel, 1);
+
+	kernel->symtab = job_start(&reading, (void *)kallsyms);
+	kernel->frames = g_hash_table_new_full(NULL, NULL, NULL, free_frame);
+	return kernel;
+}
+
+void kernel_free(struct kernel *kernel)
+{
+	if (!kernel)
+		return;
+	job_free(kernel->symtab);
+	g_hash_table_unref(kernel->frames);
+	g_free(kernel);
+}
+
+/* The offset is within the function: an address would give away where the kernel was loaded. */
+static const struct frame *name_address(struct kernel *kernel, uint64_t address)
+{
+	struct frame *frame = g_hash_table_lookup(kernel->frames, (void *)address);
+	struct symbol symbol;
+
+	if (frame)
+		return frame;
+	frame = g_new0(struct frame, 1);
+	frame->lang = LANG_KERNEL;
+	frame->module = frame_string("[kernel]");
+	if (symtab_at(job_result(kernel->symtab), address, &symbol)) {
+		frame->function = demangle(symbol.name);
+		frame->offset = address - symbol.address;
+	}
+	if (g_hash_table_size(kernel->frames) == MAX_CACHED_FRAMES)
+		g_hash_table_remove_all(kernel->frames);
+	g_hash_table_insert(kernel->frames, (void *)address, frame);
+	return frame;
+}
+
+/* A probe that was loaded after the symbols were read has no name. */
+static bool is_tracing(const char *function)
+{
+	static const char *const prefixes[] = { "bpf_", "__bpf_", "__traceiter_", "perf_trace_" };
+
+	for (size_t i = 0; function && i < G_N_ELEMENTS(prefixes); i++)
+		if (g_str_has_prefix(function, prefixes[i]))
+			return true;
+	return !function;
+}
+
+void kernel_push(struct kernel *kernel, const struct capture *capture, struct stack *stack)
+{
+	unsigned int depth = MIN(capture->kernel_depth, CAPTURE_KERNEL_DEPTH);
+	bool in_probe = true;
+
+	if (depth == 0 || !job_wait(kernel->symtab))
+		return;
+	for (unsigned int i = 0; i < depth; i++) {
+		/* A return address can be the first byte after its function. */
+		const struct frame *frame = name_address(kernel, capture->kernel[i] - (i > 0));
+
+		in_probe = in_probe && is_tracing(frame->function);
+		if (!in_probe)
+			stack_push(stack, frame_copy(frame));
+	}
+}

@@ -1,0 +1,143 @@
+#include "stack/maps.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "stack/ranges.h"
+
+#define DELETED " (deleted)"
+
+/* Takes over `handle`. Devices are not compared: overlayfs and btrfs show another in each place. */
+static bool adopt(struct region *region, int handle, uint64_t inode)
+{
+	struct file_id id;
+
+	if (handle < 0)
+		return false;
+	if (file_identify(handle, &id) || (inode && id.inode != inode)) {
+		close(handle);
+		return false;
+	}
+	region->handle = handle;
+	region->id = id;
+	return true;
+}
+
+/* map_files takes CAP_SYS_ADMIN. The other ways lead to a file that may have been replaced. */
+static void find_file(struct region *region, pid_t tid, uint64_t inode)
+{
+	char name[64];
+	int root;
+
+	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, region->start, region->end);
+	if (adopt(region, file_proc_handle(tid, name), 0) ||
+	    adopt(region, file_proc_handle(tid, "exe"), inode))
+		return;
+	root = file_proc_handle(tid, "root");
+	if (root < 0)
+		return;
+	if (!adopt(region, file_cached_handle(root, region->path), inode))
+		adopt(region, file_cached_handle(AT_FDCWD, region->path), inode);
+	close(root);
+}
+
+/* A line reads "start-end rwxp offset major:minor inode   path". */
+static void add_region(struct maps *maps, pid_t tid, char *line)
+{
+	struct region region = { .handle = -ENOENT };
+	char *rest = strchr(line, ' ');
+	uint64_t inode;
+
+	if (!rest || strlen(rest) < 6)
+		return;
+	region.start = strtoull(line, &line, 16);
+	region.end = strtoull(line + 1, NULL, 16);
+	ranges_add(maps->bounds, region.start, region.end, 0);
+	if (rest[3] != 'x')
+		return;
+
+	region.offset = strtoull(rest + 5, &rest, 16);
+	rest = strchrnul(rest + 1, ' ');
+	inode = strtoull(rest, &rest, 10);
+	rest += strspn(rest, " ");
+	rest[strcspn(rest, "\n")] = '\0';
+	if (g_str_has_suffix(rest, DELETED))
+		rest[strlen(rest) - strlen(DELETED)] = '\0';
+
+	if (*rest == '/' || g_str_equal(rest, "[vdso]"))
+		region.path = g_strdup(rest);
+	if (*rest == '/') {
+		region.id.inode = inode;
+		find_file(&region, tid, inode);
+	}
+	g_array_append_val(maps->regions, region);
+}
+
+static void read_regions(struct maps *maps, pid_t tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/maps", tid);
+	FILE *file = fopen(path, "re");
+	char *line = NULL;
+	size_t room = 0;
+
+	if (!file)
+		return;
+	while (getline(&line, &room, file) > 0)
+		add_region(maps, tid, line);
+	free(line);
+	fclose(file);
+}
+
+static void read_auxv(struct maps *maps, pid_t tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/auxv", tid);
+	const Elf64_auxv_t *vector;
+	char *bytes;
+	size_t size;
+
+	if (!g_file_get_contents(path, &bytes, &size, NULL))
+		return;
+	maps->auxv = g_bytes_new_take(g_realloc(bytes, size), size);
+	vector = g_bytes_get_data(maps->auxv, NULL);
+	for (size_t i = 0; i < size / sizeof(*vector); i++)
+		if (vector[i].a_type == AT_ENTRY)
+			maps->entry = vector[i].a_un.a_val;
+}
+
+static void clear_region(void *data)
+{
+	struct region *region = data;
+
+	if (region->handle >= 0)
+		close(region->handle);
+	g_free(region->path);
+}
+
+struct maps *maps_read(pid_t tid)
+{
+	struct maps *maps = g_new0(struct maps, 1);
+
+	maps->regions = g_array_new(FALSE, FALSE, sizeof(struct region));
+	maps->bounds = ranges_new();
+	g_array_set_clear_func(maps->regions, clear_region);
+	/* In this order, an exit or exec that cut the regions short shows in the auxv. */
+	read_regions(maps, tid);
+	read_auxv(maps, tid);
+	if (maps->regions->len > 0 && maps->auxv && g_bytes_get_size(maps->auxv) > 0)
+		return maps;
+	maps_free(maps);
+	return NULL;
+}
+
+void maps_free(struct maps *maps)
+{
+	g_array_unref(maps->regions);
+	g_array_unref(maps->bounds);
+	g_bytes_unref(maps->auxv);
+	g_free(maps);
+}

@@ -1,0 +1,154 @@
+#include "stack/own.h"
+
+#include <string.h>
+
+/* A shorter name would be found in the names of unrelated libraries. */
+#define MIN_STEM_LENGTH 4
+
+/* clang-format off */
+/* How the names of files begin, wherever they are installed. */
+static const char *const foundation_files[] = {
+	"[vdso]", "ld-", "libc.", "libc-", "libm.", "libm-", "libdl.", "libdl-", "librt.", "librt-",
+	"libpthread", "libresolv", "libnss_", "libgcc_s.", "libstdc++.", "libc++", "libstd-",
+	"libasan.", "libtsan.", "libubsan.", "libjemalloc.", "libtcmalloc", "libmimalloc",
+	"libevent.", "libevent-", "libevent_", "libev.", "libuv.", "liburing.", "libglib-2",
+	"libssl.", "libcrypto.", "libz.", "libloopwatch.", NULL
+};
+
+static const char *const library_dirs[] = {
+	"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", "/usr/local/lib/", "/usr/local/lib64/", NULL
+};
+
+/* Where a language's package manager puts native extensions. */
+static const char *const package_dirs[] = {
+	"/site-packages/", "/dist-packages/", "/lib-dynload/", "/node_modules/", NULL
+};
+
+/* Parts of the paths of libraries' sources. */
+static const char *const library_sources[] = {
+	"/usr/include/", "/usr/local/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/",
+	"/sysdeps/", "/include/asio/", "/include/boost/", "/libuv/", "/libevent/", "/libev/",
+	"/rustc/", "/usr/src/rustc-", "/rust/deps/", "/rustlib/", "cargo/registry/", "cargo/git/",
+	"/usr/lib/go", "/usr/share/go", "/go/src/runtime/", "/usr/local/go/", "/pkg/mod/", NULL
+};
+
+/* How the names of libraries' functions begin. */
+static const char *const library_prefixes[] = {
+	/* C and C++ */
+	"__libc_", "__cxa_", "_Unwind_", "__interceptor_", "__asan", "__tsan", "__sanitizer", "je_",
+	"std::", "__gnu_cxx::", "__cxxabiv1::", "operator new", "operator delete",
+	/* Loop libraries */
+	"uv_", "event_base_", "event_process_active", "evbuffer_", "bufferevent_", "evhttp_",
+	"evutil_", "evdns_", "evmap_", "evthread_", "ev_invoke", "ev_feed_", "aeApi", "io_uring_",
+	"__io_uring_", "asio::", "boost::", "loopwatch_",
+	/* Rust */
+	"core::", "alloc::", "hashbrown::", "__rust", "__rdl_", "tokio::", "tokio_util::", "mio::",
+	"futures::", "futures_core::", "futures_util::", "futures_executor::", "parking_lot::",
+	"parking_lot_core::",
+	/* Go */
+	"runtime.", "runtime/", "internal/", "syscall.", "sync.", "sync/", "time.", "os.", "os/",
+	"io.", "bufio.", "net.", "net/", "crypto/", "encoding/", "compress/", "regexp.", "sort.",
+	"bytes.", "strings.", "strconv.", "fmt.", "reflect.", "math.", "math/", NULL
+};
+
+/* Whole names, where a prefix would also match what applications call their callbacks. */
+static const char *const library_functions[] = {
+	"_start", "malloc", "calloc", "realloc", "free",
+	"event_dispatch", "event_persist_closure", "event_signal_closure",
+	"event_once_cb", "epoll_dispatch", "listener_read_cb",
+	"ev_run", "ev_loop", "ev_sleep", "epoll_poll",
+	"aeMain", "aeProcessEvents", "aeWait", "processTimeEvents", NULL
+};
+/* clang-format on */
+
+/* What follows the first of `prefixes` that `text` begins with, or NULL. */
+static const char *after_prefix(const char *text, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++)
+		if (g_str_has_prefix(text, *prefixes))
+			return text + strlen(*prefixes);
+	return NULL;
+}
+
+static bool contains_any(const char *text, const char *const *parts)
+{
+	for (; *parts; parts++)
+		if (strstr(text, *parts))
+			return true;
+	return false;
+}
+
+static const char *file_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+bool own_is_foundation(const char *path)
+{
+	return after_prefix(file_name(path), foundation_files);
+}
+
+/* As nginx/modules/x.so is after nginx, and redis/modules/x.so after redis-server. */
+static bool is_named_after(const char *path, const char *program)
+{
+	const char *name = file_name(program);
+	g_autofree char *stem = g_strndup(name, strcspn(name, "-_.0123456789"));
+	g_autofree char *directory = g_strconcat("/", stem, NULL);
+	g_autofree char *library = g_strconcat("/lib", stem, NULL);
+
+	return strlen(stem) >= MIN_STEM_LENGTH && (strstr(path, directory) || strstr(path, library));
+}
+
+bool own_module(const char *path, const char *program)
+{
+	const char *below = after_prefix(path, library_dirs);
+
+	if (own_is_foundation(path))
+		return false;
+	if (g_str_equal(path, program))
+		return true;
+	if (contains_any(path, package_dirs))
+		return false;
+	return !below || is_named_after(below - 1, program);
+}
+
+/*
+ * Rust names a trait's method "<Type as Trait>::method". It is the type's, unless that is a
+ * primitive or a parameter, which has no path.
+ */
+static const char *implementer(const char *function)
+{
+	static const char *const qualifiers[] = { "<", "&", "*", "mut ", "const ", "dyn ", NULL };
+	const char *trait, *rest;
+
+	if (*function != '<')
+		return function;
+	while ((rest = after_prefix(function, qualifiers)))
+		function = rest;
+	trait = strstr(function, " as ");
+	return trait && !memchr(function, ':', trait - function) ? trait + strlen(" as ") :
+								   function;
+}
+
+bool own_function(const struct frame *frame)
+{
+	if (frame->file && contains_any(frame->file, library_sources))
+		return false;
+	return !frame->function || !(after_prefix(implementer(frame->function), library_prefixes) ||
+				     g_strv_contains(library_functions, frame->function));
+}
+
+bool own_under(char *const *roots, const char *path)
+{
+	for (; path && *roots; roots++) {
+		size_t length = strlen(*roots);
+
+		while (length > 0 && (*roots)[length - 1] == '/')
+			length--;
+		if (!strncmp(path, *roots, length) && strchr("/", path[length]))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,14 @@
+/* The inside of a space, for the files that implement space.h, runtime.h and survey.h. */
+#pragma once
+
+#include "stack/layout.h"
+#include "stack/runtimes.h"
+
+struct space {
+	pid_t pid;
+	_Atomic pid_t reader_tid; /* memory is read through it: the first thread may have exited */
+	_Atomic bool retired;
+	char **app_roots; /* NULL if there are none */
+	struct layout layout;
+	struct runtime runtime;
+};

@@ -1,0 +1,2 @@
+PKGS += libdw libelf liblzma
+LIBS += -liberty

@@ -1,0 +1,28 @@
+/* A table of symbols, searched by address or by name. */
+#pragma once
+
+#include "stack/elf_file.h"
+
+struct symbol {
+	const char *name; /* as the table spells it, and lent by it */
+	uint64_t address;
+	uint64_t size;
+};
+
+struct symtab;
+
+/* The defined symbols of the file's SHT_SYMTAB or SHT_DYNSYM section, or NULL if it has none. */
+struct symtab *symtab_from_elf(const struct elf_file *file, unsigned int section_type);
+/* The functions in a file in the format of /proc/kallsyms, or NULL if it shows no addresses. */
+struct symtab *symtab_from_kallsyms(const char *path);
+void symtab_free(struct symtab *symtab); /* takes NULL */
+
+/*
+ * The function that covers `address`, by the most public of its names. One of unknown size covers
+ * its first byte only. Both searches take NULL for an empty table.
+ */
+bool symtab_at(const struct symtab *symtab, uint64_t address, struct symbol *found);
+bool symtab_find(struct symtab *symtab, const char *name, struct symbol *found);
+
+/* The g_str_hash() of every name, as uint32_t: enough to tell that a name is absent. */
+GArray *symtab_hashes(struct symtab *symtab);

@@ -1,0 +1,93 @@
+#include "stack/tables.h"
+
+#include <lzma.h>
+
+#include "stack/place.h"
+#include "stack/ranges.h"
+
+static void find_foreign_code(struct tables *tables, const struct elf_file *file)
+{
+	static const char *const stubs[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
+	struct symbol libc;
+	GElf_Shdr header;
+
+	tables->foreign = ranges_new();
+	for (size_t i = 0; i < G_N_ELEMENTS(stubs); i++)
+		if (elf_file_section(file, stubs[i], &header))
+			ranges_add(tables->foreign, header.sh_addr, header.sh_addr + header.sh_size,
+				   0);
+	/* libc comes last on a linker's command line, and this is what is first taken from it. */
+	if (!elf_file_section(file, ".interp", NULL) &&
+	    symtab_find(tables->all, "__libc_start_main", &libc))
+		ranges_add(tables->foreign, libc.address, UINT64_MAX, 0);
+	ranges_sort(tables->foreign);
+}
+
+/* Takes over `file`. */
+static struct tables *tables_new(struct elf_file *file)
+{
+	struct tables *tables;
+
+	if (!file)
+		return NULL;
+	tables = g_new0(struct tables, 1);
+	tables->exported = symtab_from_elf(file, SHT_DYNSYM);
+	tables->all = symtab_from_elf(file, SHT_SYMTAB);
+	tables->has_lines = elf_file_has_lines(file);
+	find_foreign_code(tables, file);
+	tables->cfi = cfi_new(elf_file_afresh(file));
+	return tables;
+}
+
+static void tables_free(void *data)
+{
+	struct tables *tables = data;
+
+	symtab_free(tables->exported);
+	symtab_free(tables->all);
+	cfi_free(tables->cfi);
+	g_array_unref(tables->foreign);
+	g_free(tables);
+}
+
+/* A program runs without its section headers, and its callers can be found without them too. */
+static void *tables_read(void *place)
+{
+	struct tables *tables = tables_new(place_open(place));
+	g_autoptr(ElfFile) file = tables && !tables->cfi ? place_open(place) : NULL;
+
+	if (file)
+		tables->cfi = cfi_new(elf_file_loaded_part(file));
+	return tables;
+}
+
+/* MiniDebugInfo is an ELF file of symbols, compressed with xz into a section. */
+static struct elf_file *open_mini_debug_info(const struct elf_file *file)
+{
+	Elf_Data *packed = elf_file_data(elf_file_section(file, ".gnu_debugdata", NULL));
+	lzma_ret result = LZMA_BUF_ERROR;
+
+	for (size_t room = 1 << 20; packed && result == LZMA_BUF_ERROR && room <= ELF_MAX_TABLE_BYTES;
+	     room *= 4) {
+		uint64_t memory_limit = ELF_MAX_TABLE_BYTES;
+		size_t used = 0, size = 0;
+		uint8_t *image = g_malloc(room);
+
+		result = lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed->d_buf, &used,
+						   packed->d_size, image, &size, room);
+		if (result == LZMA_OK)
+			return elf_file_from_memory(image, size);
+		g_free(image);
+	}
+	return NULL;
+}
+
+static void *debug_tables_read(void *place)
+{
+	g_autoptr(ElfFile) file = place_open(place);
+
+	return file ? tables_new(place_open_debug(place, file) ?: open_mini_debug_info(file)) : NULL;
+}
+
+const struct job_kind tables_reading = { tables_read, place_unref, tables_free };
+const struct job_kind debug_tables_reading = { debug_tables_read, place_unref, tables_free };
