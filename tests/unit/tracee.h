@@ -26,9 +26,9 @@ static inline pid_t tracee_start(const char *const *argv)
 	int output;
 	GPid pid;
 
-	if (!g_spawn_async_with_pipes(NULL, (char **)argv, NULL,
-				      G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH,
-				      tracee_die_with_parent, NULL, &pid, NULL, &output, NULL, NULL))
+	if (!g_spawn_async_with_pipes(
+		    NULL, (char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH,
+		    tracee_die_with_parent, NULL, &pid, NULL, &output, NULL, NULL))
 		g_error("cannot start %s", argv[0]);
 	while (byte != '\n')
 		if (read(output, &byte, 1) != 1)

@@ -175,7 +175,8 @@ bool cursor_step(struct cursor *cursor, const struct cfi_row *row)
 	cursor->interrupted = row->signal;
 	cursor->sp_is_floor = false;
 
-	/* Only a function that was interrupted can have no frame. A handler may have its own stack. */
+	/* Only a function that was interrupted can have no frame. A handler may have its own stack.
+	 */
 	return cursor->regs[CFI_PC] &&
 	       (row->signal || cursor_register(cursor, CAPTURE_SP) + callee.interrupted > sp);
 }
@@ -184,8 +185,8 @@ bool cursor_step_frame_pointer(struct cursor *cursor)
 {
 	uint64_t fp = cursor_register(cursor, CAPTURE_FP), caller_fp, pc;
 
-	if (fp < cursor->regs[CAPTURE_SP] || fp % sizeof(fp) || !read_word(cursor, fp, &caller_fp) ||
-	    !read_word(cursor, fp + sizeof(fp), &pc))
+	if (fp < cursor->regs[CAPTURE_SP] || fp % sizeof(fp) ||
+	    !read_word(cursor, fp, &caller_fp) || !read_word(cursor, fp + sizeof(fp), &pc))
 		return false;
 	cursor->known = 0;
 	set_register(cursor, CAPTURE_FP, caller_fp);

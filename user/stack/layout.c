@@ -163,8 +163,8 @@ static struct module *module_near(const struct layout *layout, uint64_t address)
 {
 	for (unsigned int i = 0; i < layout->mappings->len; i++) {
 		const struct mapping *mapping = mapping_at(layout->mappings, i);
-		const struct outline *outline = mapping->module ? module_outline(mapping->module) :
-								  NULL;
+		const struct outline *outline =
+			mapping->module ? module_outline(mapping->module) : NULL;
 
 		if (outline && outline_covers(outline, address - mapping_bias(mapping)))
 			return mapping->module;

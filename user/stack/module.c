@@ -86,7 +86,8 @@ int module_find(struct module *module, const char *name, bool exported_only, str
 	const struct tables *tables;
 
 	if (!outline)
-		return job_wait(module->outline) && !job_result(module->outline) ? -ENOENT : -EAGAIN;
+		return job_wait(module->outline) && !job_result(module->outline) ? -ENOENT :
+										   -EAGAIN;
 	if (exported_only && !outline_may_export(outline, name))
 		return -ENOENT;
 	tables = module_tables(module);
@@ -138,7 +139,8 @@ static struct site *site_new(struct module *module, const struct tables *own,
 	frame->offset = address;
 	frame->entry = cfi_function_start(own->cfi, address);
 
-	/* Assembly may give a symbol no size. A signal handler returns to a function's first byte. */
+	/* Assembly may give a symbol no size. A signal handler returns to a function's first byte.
+	 */
 	if (find_function(own, extra, address + (site->row && site->row->signal), &symbol) ||
 	    (frame->entry && find_function(own, extra, frame->entry, &symbol) && !symbol.size)) {
 		frame->function = demangle(symbol.name);

@@ -98,7 +98,8 @@ static bool is_named_after(const char *path, const char *program)
 	g_autofree char *directory = g_strconcat("/", stem, NULL);
 	g_autofree char *library = g_strconcat("/lib", stem, NULL);
 
-	return strlen(stem) >= MIN_STEM_LENGTH && (strstr(path, directory) || strstr(path, library));
+	return strlen(stem) >= MIN_STEM_LENGTH &&
+	       (strstr(path, directory) || strstr(path, library));
 }
 
 bool own_module(const char *path, const char *program)

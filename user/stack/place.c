@@ -101,7 +101,8 @@ static void try_debug_dir(struct search *search, int root, const char *dir, cons
 	const char *id = search->build_id;
 
 	if (id)
-		try_path(search, root, g_strdup_printf("%s/.build-id/%.2s/%s.debug", dir, id, id + 2));
+		try_path(search, root,
+			 g_strdup_printf("%s/.build-id/%.2s/%s.debug", dir, id, id + 2));
 	if (!link)
 		return;
 	if (g_str_has_prefix(link, SYSTEM_DEBUG_DIR "/"))

@@ -1,4 +1,5 @@
-/* Where a module and its debug files are to be found. Shared with jobs, and counted by reference. */
+/* Where a module and its debug files are to be found. Shared with jobs, and counted by reference.
+ */
 #pragma once
 
 #include "stack/elf_file.h"

@@ -8,7 +8,7 @@ static const struct known_runtime {
 	const struct runtime_ops *ops;
 	bool keeps_frame_pointers;
 } known_runtimes[] = {
-	{ NULL, false },
+	{ &v8_runtime, true },
 };
 
 static bool is_due(const struct runtime *runtime, unsigned int generation)
@@ -20,7 +20,8 @@ static bool is_due(const struct runtime *runtime, unsigned int generation)
 }
 
 /* space_symbol() sets `unsure` too, whatever the reader makes of its error. */
-static bool try_open(struct runtime *runtime, struct space *space, const struct known_runtime *known)
+static bool try_open(struct runtime *runtime, struct space *space,
+		     const struct known_runtime *known)
 {
 	g_autofree char *version = NULL;
 	int err = known->ops->open(space, &runtime->state, &version);
@@ -42,7 +43,7 @@ void runtime_search(struct runtime *runtime, struct space *space, unsigned int g
 		return;
 	runtime->unsure = false;
 	for (size_t i = 0; i < G_N_ELEMENTS(known_runtimes); i++)
-		if (known_runtimes[i].ops && try_open(runtime, space, &known_runtimes[i]))
+		if (try_open(runtime, space, &known_runtimes[i]))
 			break;
 	runtime->searched_generation = generation;
 	runtime->searched_us = g_get_monotonic_time();

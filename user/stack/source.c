@@ -23,8 +23,8 @@ struct source {
 
 static struct dwarf_file open_dwarf(const struct elf_file *file)
 {
-	static const char *const sections[] = { "info",	  "abbrev",   "str",	  "str_offsets", "addr",
-						"line",	  "line_str", "ranges", "rnglists",    NULL };
+	static const char *const sections[] = { "info", "abbrev",   "str",    "str_offsets", "addr",
+						"line", "line_str", "ranges", "rnglists",    NULL };
 	struct dwarf_file opened = { .file = file ? elf_file_mapped(file) : NULL };
 
 	if (opened.file)

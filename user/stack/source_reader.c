@@ -45,7 +45,8 @@ void source_reader_free(struct source_reader *reader)
 
 static struct job *next_job(struct source_reader *reader)
 {
-	int64_t linger_us = LINGER_PER_CPU_TIME * clock_read_ns(CLOCK_THREAD_CPUTIME_ID) / NS_PER_US;
+	int64_t linger_us =
+		LINGER_PER_CPU_TIME * clock_read_ns(CLOCK_THREAD_CPUTIME_ID) / NS_PER_US;
 	struct job *job;
 
 	g_async_queue_lock(reader->jobs);

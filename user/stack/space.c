@@ -130,7 +130,8 @@ static unsigned int lend_names(const struct space *space, const struct step *ste
 static int push_frames(struct space *space, const struct capture *capture, struct walk *walk,
 		       enum space_detail detail, struct stack *stack)
 {
-	g_autoptr(GArray) names = g_array_sized_new(FALSE, FALSE, sizeof(struct frame), walk->depth);
+	g_autoptr(GArray) names =
+		g_array_sized_new(FALSE, FALSE, sizeof(struct frame), walk->depth);
 	const struct runtime_ops *ops = space->runtime.ops;
 
 	for (unsigned int i = 0; i < walk->depth; i++)

@@ -162,7 +162,8 @@ struct symtab *symtab_from_kallsyms(const char *path)
 static bool describe(const struct symtab *symtab, const struct entry *entry, struct symbol *found)
 {
 	if (entry)
-		*found = (struct symbol){ symtab->names + entry->name, entry->address, entry->size };
+		*found =
+			(struct symbol){ symtab->names + entry->name, entry->address, entry->size };
 	return entry;
 }
 

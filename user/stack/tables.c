@@ -67,8 +67,8 @@ static struct elf_file *open_mini_debug_info(const struct elf_file *file)
 	Elf_Data *packed = elf_file_data(elf_file_section(file, ".gnu_debugdata", NULL));
 	lzma_ret result = LZMA_BUF_ERROR;
 
-	for (size_t room = 1 << 20; packed && result == LZMA_BUF_ERROR && room <= ELF_MAX_TABLE_BYTES;
-	     room *= 4) {
+	for (size_t room = 1 << 20;
+	     packed && result == LZMA_BUF_ERROR && room <= ELF_MAX_TABLE_BYTES; room *= 4) {
 		uint64_t memory_limit = ELF_MAX_TABLE_BYTES;
 		size_t used = 0, size = 0;
 		uint8_t *image = g_malloc(room);
@@ -86,7 +86,8 @@ static void *debug_tables_read(void *place)
 {
 	g_autoptr(ElfFile) file = place_open(place);
 
-	return file ? tables_new(place_open_debug(place, file) ?: open_mini_debug_info(file)) : NULL;
+	return file ? tables_new(place_open_debug(place, file) ?: open_mini_debug_info(file)) :
+		      NULL;
 }
 
 const struct job_kind tables_reading = { tables_read, place_unref, tables_free };

@@ -65,7 +65,8 @@ static bool step_out(struct walk *walk, struct cursor *cursor, const struct capt
 		return cursor_step(cursor, row);
 
 	attempt = *cursor;
-	if (walk->depth == 1 && capture->in_kernel && step->site && step_from_clone(&attempt, step)) {
+	if (walk->depth == 1 && capture->in_kernel && step->site &&
+	    step_from_clone(&attempt, step)) {
 		*cursor = attempt;
 		return true;
 	}
@@ -107,8 +108,8 @@ void walk_run(struct walk *walk, const struct layout *layout, const struct captu
 		if (mapping)
 			mapped_depth = walk->depth;
 		if (!mapping || !mapping->lasting)
-			walk->doubt =
-				MAX(walk->doubt, mapping ? LAYOUT_UNLOADABLE : LAYOUT_UNKNOWN_ADDRESS);
+			walk->doubt = MAX(walk->doubt,
+					  mapping ? LAYOUT_UNLOADABLE : LAYOUT_UNKNOWN_ADDRESS);
 		if (!step_out(walk, &cursor, capture))
 			break;
 		walk->frames[walk->depth - 1].cfa = cursor.regs[CAPTURE_SP];
