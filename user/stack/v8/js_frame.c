@@ -31,7 +31,7 @@ static bool calls_at(struct v8_heap *heap, uint64_t address, uint64_t shared,
 static bool calls_returning_to(struct v8_heap *heap, uint64_t address, uint64_t shared,
 			       struct v8_calls *calls)
 {
-	return !v8_is_smi(address) && !v8_is_reference(address) &&
+	return space_is_generated(heap->space, address) &&
 	       calls_at(heap, address - 1, shared, calls);
 }
 

@@ -209,7 +209,7 @@ static int v8_merge(void *state, const struct capture *capture, const struct mac
 	for (const struct machine_frame *frame = frames; frame < frames + count; frame++) {
 		note_activity(&walk, v8_activity_of(frame));
 		/* Past a frame that cannot be read, a caller would take the blame for it. */
-		if (!frame->generated || stack->interpreter_unread)
+		if (!frame->no_cfi || stack->interpreter_unread)
 			push_native(&walk, frame);
 		else if (!push_v8_code(&walk, frame) || !heap->budget)
 			stack->interpreter_unread = true;
