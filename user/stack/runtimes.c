@@ -8,6 +8,7 @@ static const struct known_runtime {
 	const struct runtime_ops *ops;
 	bool keeps_frame_pointers;
 } known_runtimes[] = {
+	{ &python_runtime, false },
 	{ &v8_runtime, true },
 };
 
