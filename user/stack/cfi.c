@@ -47,7 +47,8 @@ struct cfi *cfi_new(struct elf_file *file)
 	cfi->file = file;
 	cfi->functions = ranges_new();
 	cfi->eh_frame = dwarf_getcfi_elf(file->elf);
-	cfi->dwarf = elf_file_dwarf(file, (const char *const[]){ "frame", NULL });
+	cfi->dwarf =
+		elf_file_dwarf(file, (const char *const[]){ "frame", NULL }, ELF_MAX_TABLE_BYTES);
 	if (!cfi->eh_frame && !dwarf_getcfi(cfi->dwarf)) {
 		cfi_free(cfi);
 		return NULL;

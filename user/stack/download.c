@@ -17,17 +17,23 @@ static void *load_library(void *unused)
 	return library;
 }
 
+bool download_is_enabled(void)
+{
+	const char *urls = getenv("DEBUGINFOD_URLS");
+
+	return urls && *urls;
+}
+
 int download_debug_file(const char *build_id)
 {
 	static GOnce loading = G_ONCE_INIT;
-	const char *urls = getenv("DEBUGINFOD_URLS");
 	int (*find)(void *client, const char *build_id, int size, char **path);
 	void (*end)(void *client);
 	void *(*begin)(void);
 	void *library, *client;
 	int fd;
 
-	if (!build_id || !urls || !*urls)
+	if (!build_id || !download_is_enabled())
 		return -ENOENT;
 	library = g_once(&loading, load_library, NULL);
 	if (!library)

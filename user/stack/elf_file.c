@@ -195,9 +195,8 @@ static bool is_listed(const char *name, const char *const *names)
 }
 
 /* Hiding the link to a supplementary file also keeps libdw from opening paths by itself. */
-Dwarf *elf_file_dwarf(struct elf_file *file, const char *const *names)
+Dwarf *elf_file_dwarf(struct elf_file *file, const char *const *names, uint64_t allowance)
 {
-	uint64_t allowance = ELF_MAX_TABLE_BYTES;
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
 

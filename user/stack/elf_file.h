@@ -45,6 +45,7 @@ bool elf_file_has_lines(const struct elf_file *file);
 
 /*
  * Opens the DWARF sections in `names` ("info", "line"..., then NULL) and no others, since libdw
- * would read and uncompress them all. Once per file. May return NULL.
+ * would read and uncompress them all. Once per file. Returns NULL if there is no DWARF, or if
+ * those sections would take more than `allowance` bytes of the heap.
  */
-Dwarf *elf_file_dwarf(struct elf_file *file, const char *const *names);
+Dwarf *elf_file_dwarf(struct elf_file *file, const char *const *names, uint64_t allowance);

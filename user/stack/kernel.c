@@ -2,18 +2,18 @@
 
 #include "stack/demangle.h"
 #include "stack/job.h"
-#include "stack/symtab.h"
+#include "stack/kallsyms.h"
 
 #define MAX_CACHED_FRAMES 2048
 
 struct kernel {
-	struct job *symtab;
+	struct job *kallsyms;
 	GHashTable *frames; /* by address */
 };
 
 static void *read_symbols(void *path)
 {
-	return symtab_from_kallsyms(path);
+	return kallsyms_read(path);
 }
 
 static void free_frame(void *frame)
@@ -24,10 +24,11 @@ static void free_frame(void *frame)
 
 struct kernel *kernel_new(const char *kallsyms)
 {
-	static const struct job_kind reading = { read_symbols, NULL, (GDestroyNotify)symtab_free };
+	static const struct job_kind reading = { read_symbols, NULL,
+						 (GDestroyNotify)kallsyms_free };
 	struct kernel *kernel = g_new0(struct kernel, 1);
 
-	kernel->symtab = job_start(&reading, (void *)kallsyms);
+	kernel->kallsyms = job_start(&reading, (void *)kallsyms);
 	kernel->frames = g_hash_table_new_full(NULL, NULL, NULL, free_frame);
 	return kernel;
 }
@@ -36,7 +37,7 @@ void kernel_free(struct kernel *kernel)
 {
 	if (!kernel)
 		return;
-	job_free(kernel->symtab);
+	job_free(kernel->kallsyms);
 	g_hash_table_unref(kernel->frames);
 	g_free(kernel);
 }
@@ -45,17 +46,17 @@ void kernel_free(struct kernel *kernel)
 static const struct frame *name_address(struct kernel *kernel, uint64_t address)
 {
 	struct frame *frame = g_hash_table_lookup(kernel->frames, (void *)address);
-	struct symbol symbol;
+	g_autofree char *name = NULL;
+	uint64_t start;
 
 	if (frame)
 		return frame;
 	frame = g_new0(struct frame, 1);
 	frame->lang = LANG_KERNEL;
 	frame->module = frame_string("[kernel]");
-	if (symtab_at(job_result(kernel->symtab), address, &symbol)) {
-		frame->function = demangle(symbol.name);
-		frame->offset = address - symbol.address;
-	}
+	name = kallsyms_find(job_result(kernel->kallsyms), address, &start);
+	frame->function = demangle(name);
+	frame->offset = name ? address - start : 0;
 	if (g_hash_table_size(kernel->frames) == MAX_CACHED_FRAMES)
 		g_hash_table_remove_all(kernel->frames);
 	g_hash_table_insert(kernel->frames, (void *)address, frame);
@@ -78,7 +79,7 @@ void kernel_push(struct kernel *kernel, const struct capture *capture, struct st
 	unsigned int depth = MIN(capture->kernel_depth, CAPTURE_KERNEL_DEPTH);
 	bool in_probe = true;
 
-	if (depth == 0 || !job_wait(kernel->symtab))
+	if (depth == 0 || !job_wait(kernel->kallsyms) || !job_result(kernel->kallsyms))
 		return;
 	for (unsigned int i = 0; i < depth; i++) {
 		/* A return address can be the first byte after its function. */

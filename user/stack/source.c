@@ -4,9 +4,11 @@
 
 #include "stack/demangle.h"
 #include "stack/download.h"
+#include "stack/own.h"
 #include "stack/ranges.h"
 
 #define MAX_NESTING 64
+#define FOUNDATION_ALLOWANCE_BYTES (2 << 20)
 
 struct dwarf_file {
 	struct elf_file *file;
@@ -21,14 +23,14 @@ struct source {
 	GHashTable *functions; /* of each unit that was asked about */
 };
 
-static struct dwarf_file open_dwarf(const struct elf_file *file)
+static struct dwarf_file open_dwarf(const struct elf_file *file, uint64_t allowance)
 {
 	static const char *const sections[] = { "info", "abbrev",   "str",    "str_offsets", "addr",
 						"line", "line_str", "ranges", "rnglists",    NULL };
 	struct dwarf_file opened = { .file = file ? elf_file_mapped(file) : NULL };
 
 	if (opened.file)
-		opened.dwarf = elf_file_dwarf(opened.file, sections);
+		opened.dwarf = elf_file_dwarf(opened.file, sections, allowance);
 	return opened;
 }
 
@@ -77,11 +79,23 @@ static GArray *index_units(Dwarf *dwarf)
 	return units;
 }
 
+/*
+ * Debuggers bring libc's DWARF with them. Uncompressing it would delay the first stall and double
+ * our memory, for lines that nobody can change, so that is left to those who ask for debug files.
+ */
+static uint64_t heap_allowance(const struct place *place)
+{
+	bool asked = (place->debug_dirs && *place->debug_dirs) || download_is_enabled();
+
+	return asked || !own_is_foundation(place->path) ? ELF_MAX_TABLE_BYTES :
+							  FOUNDATION_ALLOWANCE_BYTES;
+}
+
 struct source *source_open(const struct place *place)
 {
 	g_autoptr(ElfFile) file = open_file_with_lines(place);
 	g_autoptr(ElfFile) supplement = NULL;
-	struct dwarf_file main = open_dwarf(file);
+	struct dwarf_file main = open_dwarf(file, heap_allowance(place));
 	struct source *source;
 
 	if (!main.dwarf) {
@@ -91,7 +105,7 @@ struct source *source_open(const struct place *place)
 	source = g_new0(struct source, 1);
 	source->main = main;
 	supplement = place_open_supplement(place, file);
-	source->supplement = open_dwarf(supplement);
+	source->supplement = open_dwarf(supplement, ELF_MAX_TABLE_BYTES);
 	if (source->supplement.dwarf)
 		dwarf_setalt(main.dwarf, source->supplement.dwarf);
 	source->units = index_units(main.dwarf);

@@ -1,2 +1,2 @@
-PKGS += libdw libelf liblzma
+PKGS += libdw libelf liblzma libzstd
 LIBS += -liberty

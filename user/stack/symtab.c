@@ -1,12 +1,7 @@
 #include "stack/symtab.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 /* How many symbols may start within a function, or share its address, and not hide it. */
 #define MAX_OVERLAP 32
-/* The kernel gives no sizes, so a function ends at the next one, or here before a gap. */
-#define MAX_KERNEL_FUNCTION_BYTES (64 << 10)
 
 struct entry {
 	uint64_t address;
@@ -25,14 +20,6 @@ struct symtab {
 static struct entry *entry_at(const struct symtab *symtab, size_t index)
 {
 	return &g_array_index(symtab->entries, struct entry, index);
-}
-
-static struct symtab *symtab_new(void)
-{
-	struct symtab *symtab = g_new0(struct symtab, 1);
-
-	symtab->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
-	return symtab;
 }
 
 void symtab_free(struct symtab *symtab)
@@ -97,66 +84,14 @@ struct symtab *symtab_from_elf(const struct elf_file *file, unsigned int section
 	if (!names)
 		return NULL;
 
-	symtab = symtab_new();
+	symtab = g_new0(struct symtab, 1);
+	symtab->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
 	symtab->names = g_memdup2(names->d_buf, names->d_size);
 	symtab->names[names->d_size - 1] = '\0';
 	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++)
 		if (symbol.st_name < names->d_size)
 			add_elf_symbol(symtab, &symbol);
 	return sort_or_free(symtab);
-}
-
-/* A line reads "ffffffff81000000 T name", then perhaps a tab and a module. */
-static void add_kernel_symbol(struct symtab *symtab, GString *names, const char *line)
-{
-	char *rest;
-	struct entry entry = { .address = strtoull(line, &rest, 16),
-			       .name = names->len,
-			       .is_code = true };
-
-	if (!entry.address || strlen(rest) < 4 || !strchr("tTwW", rest[1]))
-		return;
-	/* Padding in front of each function, which would double the table. */
-	if (g_str_has_prefix(rest + 3, "__pfx_") || g_str_has_prefix(rest + 3, "__cfi_"))
-		return;
-	g_string_append_len(names, rest + 3, strcspn(rest + 3, "\t\n"));
-	g_string_append_c(names, '\0');
-	g_array_append_val(symtab->entries, entry);
-}
-
-static void extend_to_next(struct symtab *symtab)
-{
-	uint64_t end = UINT64_MAX;
-
-	for (size_t i = symtab->entries->len; i-- > 0;) {
-		struct entry *entry = entry_at(symtab, i);
-
-		entry->size = MIN(end - entry->address, MAX_KERNEL_FUNCTION_BYTES);
-		if (i > 0 && entry[-1].address != entry->address)
-			end = entry->address;
-	}
-}
-
-struct symtab *symtab_from_kallsyms(const char *path)
-{
-	FILE *file = fopen(path, "re");
-	struct symtab *symtab;
-	GString *names;
-	char line[1024];
-
-	if (!file)
-		return NULL;
-	symtab = symtab_new();
-	names = g_string_new(NULL);
-	while (fgets(line, sizeof(line), file))
-		add_kernel_symbol(symtab, names, line);
-	fclose(file);
-	symtab->names = g_string_free(names, FALSE);
-
-	symtab = sort_or_free(symtab);
-	if (symtab)
-		extend_to_next(symtab);
-	return symtab;
 }
 
 static bool describe(const struct symtab *symtab, const struct entry *entry, struct symbol *found)

@@ -13,8 +13,6 @@ struct symtab;
 
 /* The defined symbols of the file's SHT_SYMTAB or SHT_DYNSYM section, or NULL if it has none. */
 struct symtab *symtab_from_elf(const struct elf_file *file, unsigned int section_type);
-/* The functions in a file in the format of /proc/kallsyms, or NULL if it shows no addresses. */
-struct symtab *symtab_from_kallsyms(const char *path);
 void symtab_free(struct symtab *symtab); /* takes NULL */
 
 /*
