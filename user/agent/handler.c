@@ -74,13 +74,16 @@ static bool begin(struct worker *worker, struct epoll_event *event)
 	return true;
 }
 
+/* Until something has been shed, a wait without a timeout does not return empty-handed. */
+static bool may_return_nothing(const struct worker *owner, const struct wait *wait)
+{
+	return (wait->call == WAIT_PRECISE ? wait->timeout != NULL : wait->timeout_ms >= 0) ||
+	       !owner->present || worker_slot(owner)->relieved;
+}
+
 static int hand_out(struct worker *owner, const struct wait *wait)
 {
-	struct loop *loop = owner->loop;
 	bool relieved = worker_end(owner);
-	bool forever = wait->call == WAIT_PRECISE ? !wait->timeout : wait->timeout_ms < 0;
-	uint64_t returns = loop->returns;
-	int count;
 
 	if (!relieved && begin(owner, wait->events))
 		return 1;
@@ -89,11 +92,14 @@ static int hand_out(struct worker *owner, const struct wait *wait)
 	 * does not block, since handlers on spares may have made the program's timeout wrong.
 	 */
 	do {
-		count = collect(owner, relieved ? wait_with_timeout(wait, 0) : *wait);
-		if (count >= 0 && owner->present && begin(owner, wait->events))
+		int count = collect(owner, relieved ? wait_with_timeout(wait, 0) : *wait);
+
+		if (count < 0)
+			return count;
+		if (owner->present && begin(owner, wait->events))
 			return 1;
-	} while (count >= 0 && forever && !relieved && returns == loop->returns && owner->present);
-	return count < 0 ? count : 0;
+	} while (!may_return_nothing(owner, wait));
+	return 0;
 }
 
 static int wait_for_program(struct loop *loop, const struct wait *wait)

@@ -1,5 +1,6 @@
 #include "bell.h"
 
+#include <errno.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
@@ -7,77 +8,74 @@
 #include "real.h"
 #include "registry.h"
 
-static atomic_uint suspensions;
-
-void bell_suspend(void)
+static bool control(struct loop *loop, int op, uint32_t events)
 {
-	suspensions++;
+	struct epoll_event event = { events | EPOLLONESHOT, { .u64 = DESCRIPTOR_BELL_TOKEN } };
+
+	return loop->bell >= 0 && !LIBC(epoll_ctl)(loop->epfd, op, loop->bell, &event);
 }
 
-void bell_resume(void)
+/* An instance knows a registration by its file as well as by its number. */
+static bool verify(struct loop *loop)
 {
-	suspensions--;
-}
-
-void bell_remove(struct loop *loop)
-{
-	for (int bell = BELL_WAKE; bell <= BELL_RECALL; bell++) {
-		if (loop->bells[bell] >= 0)
-			raw_syscall(SYS_close, loop->bells[bell]);
-		loop->bells[bell] = -1;
-	}
-}
-
-static bool create(struct loop *loop, enum bell bell)
-{
-	int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-
-	loop->bells[bell] = fd;
-	registry_note_user(fd, loop);
-	return fd >= 0 && fd < REGISTRY_FDS;
+	if (control(loop, EPOLL_CTL_ADD, 0))
+		control(loop, EPOLL_CTL_DEL, 0);
+	else if (loop->bell >= 0 && errno == EEXIST)
+		return true;
+	loop->bell = -1;
+	return false;
 }
 
 bool bell_install(struct loop *loop)
 {
-	struct epoll_event event = { .events = EPOLLIN | EPOLLET,
-				     .data.u64 = DESCRIPTOR_BELL_TOKEN };
-
-	if (bell_installed(loop))
+	if (loop->bell >= 0)
 		return true;
-	if (suspensions || loop->epfd < 0)
+	if (loop->epfd < 0 || !loop->block)
 		return false;
-	if (create(loop, BELL_WAKE) && create(loop, BELL_RECALL) &&
-	    !LIBC(epoll_ctl)(loop->epfd, EPOLL_CTL_ADD, loop->bells[BELL_WAKE], &event))
+	loop->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (control(loop, EPOLL_CTL_ADD, 0)) {
+		registry_note_user(loop->bell, loop);
 		return true;
-	bell_remove(loop);
+	}
+	if (loop->bell >= 0)
+		raw_syscall(SYS_close, loop->bell);
+	loop->bell = -1;
 	return false;
 }
 
-void bell_ring(struct loop *loop, enum bell bell)
+void bell_remove(struct loop *loop)
+{
+	if (verify(loop))
+		raw_syscall(SYS_close, loop->bell);
+	loop->bell = -1;
+}
+
+void bell_wake_dispatcher(struct loop *loop)
+{
+	if (control(loop, EPOLL_CTL_MOD, EPOLLOUT))
+		return;
+	loop->bell = -1;
+	if (bell_install(loop))
+		control(loop, EPOLL_CTL_MOD, EPOLLOUT);
+}
+
+/* If the bell that it polls is gone, an event in the instance is the next best thing. */
+void bell_recall(struct loop *loop)
 {
 	uint64_t one = 1;
 
-	if (loop->block && bell_install(loop))
-		raw_syscall(SYS_write, loop->bells[bell], &one, sizeof(one));
+	if (!loop->poller)
+		return;
+	if (verify(loop))
+		raw_syscall(SYS_write, loop->bell, &one, sizeof(one));
+	else
+		bell_wake_dispatcher(loop);
 }
 
-void bell_silence_recall(struct loop *loop)
+void bell_silence(struct loop *loop)
 {
 	uint64_t count;
 
-	if (bell_installed(loop))
-		raw_syscall(SYS_read, loop->bells[BELL_RECALL], &count, sizeof(count));
-}
-
-/* The program's own close then fails with EBADF, as it would have without the agent. */
-void bell_yield_range(struct loop *loop, unsigned int first, unsigned int last)
-{
-	for (int bell = BELL_WAKE; bell <= BELL_RECALL && bell_installed(loop); bell++) {
-		unsigned int fd = loop->bells[bell];
-
-		if (fd < first || fd > last)
-			continue;
-		bell_ring(loop, BELL_RECALL);
-		bell_remove(loop);
-	}
+	if (verify(loop))
+		raw_syscall(SYS_read, loop->bell, &count, sizeof(count));
 }

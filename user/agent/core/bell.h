@@ -1,31 +1,21 @@
 /*
- * Two eventfds that end another thread's wait for events.
+ * An eventfd that ends another thread's wait for events.
  *
- * They live in the program's descriptor table, where it may close them, so they are made anew when
- * next needed.
+ * It is in the epoll instance as a one-shot for EPOLLOUT, which always holds, so arming it wakes
+ * whoever dispatches. A spare also polls it for POLLIN, a wake-up that the owner cannot swallow.
+ *
+ * The program may close it, seen or unseen, and reuse its number. So it is made anew when it is
+ * missing, and is never read, written or closed before the instance has vouched for it.
  */
 #pragma once
 
 #include "loop.h"
 
-enum bell {
-	BELL_WAKE, /* in the epoll instance, edge-triggered: for whoever dispatches */
-	BELL_RECALL, /* outside it, so that the owner cannot swallow it: for the polling spare */
-};
-
-static inline bool bell_installed(const struct loop *loop)
-{
-	return loop->bells[BELL_WAKE] >= 0;
-}
-
-/* Makes them if they are missing, and says whether they are there. */
+/* Makes it if it is missing, and says whether it is there. */
 bool bell_install(struct loop *loop);
 void bell_remove(struct loop *loop);
-void bell_ring(struct loop *loop, enum bell bell);
-void bell_silence_recall(struct loop *loop);
 
-/* The program is about to close these numbers. */
-void bell_yield_range(struct loop *loop, unsigned int first, unsigned int last);
-/* No bell is made in between, or it could get a number that is being closed. No lock needed. */
-void bell_suspend(void);
-void bell_resume(void);
+void bell_wake_dispatcher(struct loop *loop);
+/* Wakes the polling spare, if there is one. */
+void bell_recall(struct loop *loop);
+void bell_silence(struct loop *loop);

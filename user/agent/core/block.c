@@ -12,7 +12,6 @@
 #include "settings.h"
 
 #define BLOCK_SIZE sizeof(struct loopwatch_block)
-#define BLOCK_PROT (PROT_READ | PROT_WRITE)
 
 static void *map_shared(void)
 {
@@ -28,7 +27,7 @@ static void *map_shared(void)
 		return MAP_FAILED;
 	if (!ftruncate(fd, BLOCK_SIZE) &&
 	    !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
-		block = mmap(NULL, BLOCK_SIZE, BLOCK_PROT, MAP_SHARED, fd, 0);
+		block = mmap(NULL, BLOCK_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	raw_syscall(SYS_close, fd);
 	return block;
 }
@@ -38,19 +37,11 @@ struct loopwatch_block *block_create(int epfd)
 	struct loopwatch_block *block = map_shared();
 
 	if (block == MAP_FAILED)
-		block = mmap(NULL, BLOCK_SIZE, BLOCK_PROT, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (block == MAP_FAILED)
 		return NULL;
 	block->version = LOOPWATCH_BLOCK_VERSION;
 	block->epfd = epfd;
 	block->magic = LOOPWATCH_BLOCK_MAGIC;
 	return block;
-}
-
-void block_destroy(struct loopwatch_block *block)
-{
-	block->magic = 0;
-	block_unmap(block);
 }
 
 void block_unmap(struct loopwatch_block *block)

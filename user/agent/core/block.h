@@ -3,11 +3,8 @@
 
 #include <loopwatch_block.h>
 
-/* If the kernel refuses a memfd the block is private, and serves the agent's own watchdog only. */
+/* NULL if the kernel refuses. */
 struct loopwatch_block *block_create(int epfd);
-/* Tells loopwatch to let go of it too. */
-void block_destroy(struct loopwatch_block *block);
-/* For a forked child, whose parent still uses it. */
 void block_unmap(struct loopwatch_block *block);
 
 void block_wake(struct loopwatch_block *block);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bell.h"
 #include "group.h"
 #include "real.h"
 #include "registry.h"
@@ -190,6 +191,8 @@ int descriptor_control(struct loop *loop, int op, int fd, struct epoll_event *ev
 	bool plausible = fd >= 0 && fd < REGISTRY_FDS && (event || op == EPOLL_CTL_DEL);
 	struct descriptor *descriptor = plausible ? descriptor_get(loop, fd) : NULL;
 
+	if (fd == loop->bell)
+		bell_remove(loop);
 	if (!descriptor)
 		return LIBC(epoll_ctl)(loop->epfd, op, fd, event) ? -errno : 0;
 	if (descriptor->masked)

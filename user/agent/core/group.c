@@ -9,6 +9,8 @@ struct group {
 	const char *name;
 	struct member member;
 	unsigned int links;
+	bool abandoned;
+	struct group *next_abandoned;
 	char text[];
 };
 
@@ -40,6 +42,23 @@ static struct group *get_group(struct loop *loop, const char *name)
 	return NULL;
 }
 
+void group_sweep(struct loop *loop)
+{
+	for (struct group **next = &loop->abandoned_groups, *group; (group = *next);) {
+		if (!group->links && member_is_busy(&group->member)) {
+			next = &group->next_abandoned;
+			continue;
+		}
+		*next = group->next_abandoned;
+		group->abandoned = false;
+		if (group->links)
+			continue;
+		tdelete(group, &loop->groups, compare_names);
+		member_leave(loop, &group->member);
+		free(group);
+	}
+}
+
 int group_join(struct loop *loop, struct descriptor *descriptor, const char *name)
 {
 	struct group_link *link;
@@ -47,6 +66,7 @@ int group_join(struct loop *loop, struct descriptor *descriptor, const char *nam
 	for (link = descriptor->groups; link; link = link->next)
 		if (!strcmp(link->group->name, name))
 			return 0;
+	group_sweep(loop);
 	link = malloc(sizeof(*link));
 	if (link)
 		link->group = get_group(loop, name);
@@ -68,10 +88,10 @@ void group_leave_all(struct loop *loop, struct descriptor *descriptor)
 		struct group_link *link = descriptor->groups;
 
 		descriptor->groups = link->next;
-		if (!--link->group->links) {
-			tdelete(link->group, &loop->groups, compare_names);
-			member_leave(loop, &link->group->member);
-			free(link->group);
+		if (!--link->group->links && !link->group->abandoned) {
+			link->group->abandoned = true;
+			link->group->next_abandoned = loop->abandoned_groups;
+			loop->abandoned_groups = link->group;
 		}
 		free(link);
 	}

@@ -1,10 +1,11 @@
 #include "loop.h"
 
+#include <string.h>
 #include <time.h>
 
 #include "bell.h"
 #include "block.h"
-#include "descriptor.h"
+#include "group.h"
 #include "real.h"
 #include "registry.h"
 #include "settings.h"
@@ -42,8 +43,7 @@ struct loop *loop_open(const struct adapter *adapter, int epfd)
 
 void loop_set_instance(struct loop *loop, int epfd)
 {
-	if (loop->poller)
-		bell_ring(loop, BELL_RECALL);
+	bell_recall(loop);
 	bell_remove(loop);
 	descriptor_unregister_all(loop);
 	registry_set_instance(loop->epfd, NULL);
@@ -66,12 +66,21 @@ void loop_close(struct loop *loop)
 	loop_tidy(loop);
 }
 
+static void drop_block(struct loop *loop)
+{
+	if (loop->block && loop->block != &loop->private_block)
+		block_unmap(loop->block);
+	loop->block = NULL;
+}
+
 void loop_tidy(struct loop *loop)
 {
-	if (loop->adapter || loop->threads || !loop->block)
+	if (loop->adapter || loop->threads)
 		return;
-	block_destroy(loop->block);
-	loop->block = NULL;
+	group_sweep(loop);
+	if (loop->block)
+		loop->block->magic = 0;
+	drop_block(loop);
 }
 
 /* The first spare must be there before the first stall, but the kernel may refuse its parts. */
@@ -94,14 +103,14 @@ static void read_signal_mask(struct loop *loop)
 	loop->signal_mask_changes = loop_signal_mask_changes;
 }
 
-static bool become_owner(struct loop *loop)
+static void become_owner(struct loop *loop)
 {
 	struct worker *owner = loop_owner(loop);
 
 	if (!loop->block)
 		loop->block = block_create(loop->epfd);
 	if (!loop->block)
-		return false;
+		loop->block = memset(&loop->private_block, 0, sizeof(loop->private_block));
 	loop->block->refusal = loop->refusal;
 	loop->inherited = false;
 	owner->present = true;
@@ -111,18 +120,19 @@ static bool become_owner(struct loop *loop)
 	read_signal_mask(loop);
 	descriptor_unmask_idle(loop);
 	registry_note_owner();
-	return true;
 }
 
 struct worker *loop_own(struct loop *loop)
 {
 	struct worker *owner = loop_owner(loop);
 
-	if (owner->present ? !pthread_equal(owner->thread, pthread_self()) : !become_owner(loop))
+	if (!owner->present)
+		become_owner(loop);
+	else if (!loop_is_mine(loop))
 		return NULL;
 	if (loop->signal_mask_changes != loop_signal_mask_changes)
 		read_signal_mask(loop);
-	if (!loop->refusal && !(loop->spares && bell_installed(loop)))
+	if (!loop->refusal && !(loop->spares && loop->bell >= 0))
 		provide(loop);
 	return owner;
 }
@@ -142,7 +152,7 @@ struct worker *loop_caller(struct loop *loop)
 
 	if (spare_self && spare_self->loop == loop)
 		return spare_self->in_handler ? spare_self : NULL;
-	return owner->in_handler && pthread_equal(owner->thread, pthread_self()) ? owner : NULL;
+	return owner->in_handler && loop_is_mine(loop) ? owner : NULL;
 }
 
 void loop_refuse(struct loop *loop, enum loopwatch_reason reason)
@@ -155,13 +165,11 @@ void loop_refuse(struct loop *loop, enum loopwatch_reason reason)
 	spare_retire_all(loop);
 }
 
-/* The block, the bells and the epoll instance are still the parent's, and must not be disturbed. */
+/* The block, the bell and the epoll instance are still the parent's, and must not be disturbed. */
 void loop_after_fork(struct loop *loop)
 {
 	pthread_cond_init(&loop->changed, NULL);
-	if (loop->block)
-		block_unmap(loop->block);
-	loop->block = NULL;
+	drop_block(loop);
 	loop->inherited = true;
 	bell_remove(loop);
 	while (!TAILQ_EMPTY(&loop->queue))

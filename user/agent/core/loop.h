@@ -4,7 +4,7 @@
  * The `owner` is the program's own thread, and the other workers are spares. One of them at a time
  * is the `dispatcher`, which alone collects events and starts handlers. The role moves in two ways:
  * a spare takes it from a dispatcher that is stalled in a handler, and the owner takes it back
- * whenever its handler returns. tests/model/handover.pml is a model of this.
+ * whenever its handler returns. tests/agent/handover.pml is a model of this.
  *
  * One lock guards a loop and everything that hangs from it. Every function in core/ that takes a
  * loop or a worker wants it held, unless it says otherwise. It is never held in a handler or a
@@ -51,12 +51,16 @@ struct adapter {
 	bool program_owns_epoll;
 };
 
+struct cpu_sample {
+	uint64_t taken_ns;
+	uint64_t cpu_ns;
+};
+
 /* The agent's own watchdog's last look at the dispatcher. */
 struct sighting {
 	const struct worker *worker;
 	uint32_t iteration;
-	uint64_t cpu_ns;
-	uint64_t cpu_before_iteration_ns;
+	struct cpu_sample last, before_iteration;
 	uint64_t deadline_ns;
 	uint64_t overslept_until_ns;
 	bool dozing; /* it sleeps until the next handler starts */
@@ -72,6 +76,7 @@ struct loop {
 	bool inherited; /* across fork, and not waited on since: the instance is the parent's */
 	enum loopwatch_reason refusal;
 	struct loopwatch_block *block; /* from the first wait */
+	struct loopwatch_block private_block; /* if the kernel refuses a shared one */
 
 	struct worker workers[LOOPWATCH_BLOCK_THREADS];
 	struct worker *dispatcher;
@@ -87,13 +92,14 @@ struct loop {
 	sigset_t signal_mask; /* the owner's */
 	unsigned int signal_mask_changes;
 	struct sighting sighting;
-	int bells[2];
+	int bell;
 
 	TAILQ_HEAD(, member) queue; /* collected and not yet handled, oldest first */
 	TAILQ_HEAD(, descriptor) masked;
 	struct descriptor **descriptors; /* by number */
 	unsigned int descriptor_count;
-	void *groups;
+	void *groups; /* by name, for tsearch() */
+	struct group *abandoned_groups;
 	struct tree *free_trees;
 };
 
@@ -119,6 +125,11 @@ static inline struct worker *loop_owner(struct loop *loop)
 	return &loop->workers[0];
 }
 
+static inline bool loop_is_mine(struct loop *loop)
+{
+	return loop_owner(loop)->present && pthread_equal(loop_owner(loop)->thread, pthread_self());
+}
+
 static inline uint64_t worker_bit(const struct worker *worker)
 {
 	return UINT64_C(1) << worker->index;
@@ -140,7 +151,7 @@ void loop_set_instance(struct loop *loop, int epfd);
 /* Frees what a closed loop's spares were using, if the last of them has gone. */
 void loop_tidy(struct loop *loop);
 
-/* Makes this thread the owner and readies the loop for a stall. NULL if it cannot be the owner. */
+/* Makes this thread the owner and readies the loop for a stall. NULL if another thread is. */
 struct worker *loop_own(struct loop *loop);
 /* The owner has gone, and its spares go too. */
 void loop_disown(struct loop *loop);

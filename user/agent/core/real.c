@@ -80,7 +80,7 @@ void *real_resolve(void *_Atomic *cache, const char *name)
 	void *function = real_find(name);
 
 	*cache = function;
-	return function ? function : missing;
+	return function ? function : (void *)missing;
 }
 
 /* These get called from signal handlers and vfork children, where dlsym() is not safe. */

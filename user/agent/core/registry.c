@@ -159,7 +159,7 @@ enum loopwatch_reason registry_refusal(void)
 
 static void disown_if_mine(struct loop *loop, void *arg)
 {
-	if (loop_owner(loop)->present && pthread_equal(loop_owner(loop)->thread, pthread_self()))
+	if (loop_is_mine(loop))
 		loop_disown(loop);
 }
 
@@ -236,7 +236,7 @@ static bool add_loop(void)
 	TAILQ_INIT(&loop->queue);
 	TAILQ_INIT(&loop->masked);
 	loop->id = loop_count;
-	loop->epfd = loop->bells[0] = loop->bells[1] = -1;
+	loop->epfd = loop->bell = -1;
 	for (unsigned int i = 0; i < LOOPWATCH_BLOCK_THREADS; i++) {
 		loop->workers[i].loop = loop;
 		loop->workers[i].index = i;

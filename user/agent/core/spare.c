@@ -41,7 +41,7 @@ static void await_events(struct worker *spare, int timeout_ms)
 	struct loop *loop = spare->loop;
 	bool recallable = bell_install(loop);
 	struct pollfd fds[] = { { .fd = loop->epfd, .events = POLLIN },
-				{ .fd = loop->bells[BELL_RECALL], .events = POLLIN } };
+				{ .fd = loop->bell, .events = POLLIN } };
 
 	loop->poller = spare;
 	loop_unlock(loop);
@@ -49,7 +49,7 @@ static void await_events(struct worker *spare, int timeout_ms)
 	loop_lock(loop);
 	loop->poller = NULL;
 	if (fds[1].revents)
-		bell_silence_recall(loop);
+		bell_silence(loop);
 }
 
 static void dispatch(struct worker *spare)
@@ -181,6 +181,5 @@ void spare_retire_all(struct loop *loop)
 		return;
 	block_wake(loop->block);
 	pthread_cond_broadcast(&loop->changed);
-	if (loop->poller)
-		bell_ring(loop, BELL_RECALL);
+	bell_recall(loop);
 }

@@ -39,26 +39,28 @@ static bool is_runnable(const struct worker *worker)
 
 /* A thread that wants a CPU and mostly gets none is throttled or queued: another would be too. */
 static bool is_starved(const struct worker *worker, const struct sighting *sighting,
-		       uint64_t duration_ns)
+		       uint64_t start_ns)
 {
-	uint64_t running_ns = sighting->cpu_ns - sighting->cpu_before_iteration_ns;
+	struct cpu_sample from = sighting->before_iteration, to = sighting->last;
 
-	return running_ns < duration_ns / 2 && is_runnable(worker);
+	if (from.taken_ns < start_ns)
+		from.taken_ns = start_ns;
+	return to.cpu_ns - from.cpu_ns < (to.taken_ns - from.taken_ns) / 2 && is_runnable(worker);
 }
 
 /* Returns whether the dispatcher has started an iteration since the last look. */
-static bool sight(struct sighting *sighting, const struct worker *worker)
+static bool sight(struct sighting *sighting, const struct worker *worker, uint64_t now_ns)
 {
 	uint32_t iteration = worker_slot(worker)->iteration;
+	struct cpu_sample sample = { now_ns, cpu_time_ns(worker) };
 	bool same_worker = sighting->worker == worker;
 	bool moved = !same_worker || sighting->iteration != iteration;
-	uint64_t cpu_ns = cpu_time_ns(worker);
 
 	if (moved)
-		sighting->cpu_before_iteration_ns = same_worker ? sighting->cpu_ns : cpu_ns;
+		sighting->before_iteration = same_worker ? sighting->last : sample;
 	sighting->worker = worker;
 	sighting->iteration = iteration;
-	sighting->cpu_ns = cpu_ns;
+	sighting->last = sample;
 	return moved;
 }
 
@@ -67,7 +69,7 @@ static uint64_t look(struct loop *loop, uint64_t now_ns, uint64_t threshold_ns)
 	struct sighting *sighting = &loop->sighting;
 	struct worker *worker = loop->dispatcher;
 	uint64_t start_ns = worker->iteration_start_ns;
-	bool moved = sight(sighting, worker);
+	bool moved = sight(sighting, worker, now_ns);
 
 	sighting->dozing = !worker->in_handler && !moved;
 	if (!worker->in_handler)
@@ -76,7 +78,7 @@ static uint64_t look(struct loop *loop, uint64_t now_ns, uint64_t threshold_ns)
 		start_ns = sighting->overslept_until_ns;
 	if (now_ns < start_ns + threshold_ns)
 		return start_ns + threshold_ns;
-	if (!is_starved(worker, sighting, now_ns - start_ns))
+	if (!is_starved(worker, sighting, start_ns))
 		worker_slot(worker)->alarm = sighting->iteration;
 	return now_ns + threshold_ns / 4 + NS_PER_MS / 4;
 }

@@ -83,16 +83,15 @@ bool worker_end(struct worker *worker)
 	bool relieved = loop->relieved & worker_bit(worker);
 
 	worker_release(worker);
-	if (!relieved && !loop->refusal && loop->dispatcher == worker)
-		return false;
 	descriptor_unmask_idle(loop);
+	if (loop->dispatcher == worker)
+		return relieved;
 	if (worker->index) {
-		bell_ring(loop, BELL_WAKE);
+		bell_wake_dispatcher(loop);
 		pthread_cond_broadcast(&loop->changed);
-	} else if (relieved) {
+	} else {
 		loop->dispatcher = worker;
-		if (loop->poller)
-			bell_ring(loop, BELL_RECALL);
+		bell_recall(loop);
 	}
 	return relieved;
 }
@@ -111,13 +110,11 @@ bool worker_relieve(struct worker *spare)
 	struct loop *loop = spare->loop;
 	struct worker *stalled = loop->dispatcher;
 	struct loopwatch_thread *slot = worker_slot(stalled);
-	enum loopwatch_reason obstacle;
+	bool alarmed = slot->alarm == slot->iteration;
+	enum loopwatch_reason obstacle = alarmed ? find_obstacle(stalled) : LOOPWATCH_REASON_NONE;
 
-	if (slot->alarm != slot->iteration)
-		return false;
-	obstacle = find_obstacle(stalled);
 	loop->block->obstacle = obstacle;
-	if (obstacle)
+	if (!alarmed || obstacle)
 		return false;
 	if (slot->relieved != slot->iteration) {
 		/* loopwatch reads `relieved` on both sides of the counts. */
@@ -128,5 +125,7 @@ bool worker_relieve(struct worker *spare)
 	loop->relieved |= worker_bit(stalled);
 	worker_start_iteration(spare);
 	loop->dispatcher = spare;
+	if (spare == loop->poller)
+		bell_wake_dispatcher(loop);
 	return true;
 }

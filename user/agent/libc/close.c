@@ -7,37 +7,35 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "../core/bell.h"
 #include "../core/descriptor.h"
 #include "../core/real.h"
 #include "../core/registry.h"
 #include "hooks.h"
 
+static bool covers(const struct fd_range *range, int fd)
+{
+	return fd >= 0 && (unsigned int)fd >= range->first && (unsigned int)fd <= range->last;
+}
+
 static void forget(struct loop *loop, void *arg)
 {
 	const struct fd_range *range = arg;
-	unsigned int epfd = loop->epfd;
 
-	if (loop->epfd >= 0 && epfd >= range->first && epfd <= range->last) {
+	if (covers(range, loop->epfd)) {
 		if (loop->adapter->program_owns_epoll)
 			loop_close(loop);
 		else
 			loop_set_instance(loop, -1);
 	}
 	descriptor_forget_range(loop, range->first, range->last);
-	bell_yield_range(loop, range->first, range->last);
+	if (covers(range, loop->bell))
+		loop->bell = -1;
 }
 
 void hook_closing(int fd)
 {
 	if (registry_knows(fd))
 		registry_forget(fd, fd, forget);
-}
-
-static void before_closing_range(unsigned int first, unsigned int last)
-{
-	bell_suspend();
-	registry_forget(first, last, forget);
 }
 
 int close(int fd)
@@ -57,23 +55,15 @@ int fclose(FILE *stream)
 
 int close_range(unsigned int first, unsigned int last, int flags)
 {
-	int err;
-
-	if (first > last || flags & ~CLOSE_RANGE_UNSHARE)
-		return LIBC(close_range)(first, last, flags);
-	before_closing_range(first, last);
-	err = LIBC(close_range)(first, last, flags);
-	bell_resume();
-	return err;
+	if (!(flags & ~CLOSE_RANGE_UNSHARE))
+		registry_forget(first, last, forget);
+	return LIBC(close_range)(first, last, flags);
 }
 
 void closefrom(int lowest)
 {
-	unsigned int first = lowest < 0 ? 0 : lowest;
-
-	before_closing_range(first, UINT_MAX);
+	registry_forget(lowest < 0 ? 0 : lowest, UINT_MAX, forget);
 	LIBC(closefrom)(lowest);
-	bell_resume();
 }
 
 /* A duplication that is going to fail closes nothing. */

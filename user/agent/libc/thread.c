@@ -30,11 +30,9 @@ int sigprocmask(int how, const sigset_t *restrict mask, sigset_t *restrict old)
 /* The owner starts a new spare at its next wait, which inherits what it has by then. */
 static void confine(struct loop *loop, void *arg)
 {
-	struct worker *owner = loop_owner(loop);
-
 	if (spare_self && spare_self->loop == loop) {
 		loop_refuse(loop, LOOPWATCH_REASON_SPARE_CONFINED);
-	} else if (owner->present && pthread_equal(owner->thread, pthread_self())) {
+	} else if (loop_is_mine(loop)) {
 		spare_retire_all(loop);
 		loop->block->obstacle = LOOPWATCH_REASON_CONFINED;
 	}

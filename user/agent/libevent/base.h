@@ -17,13 +17,14 @@ struct base {
 	atomic_bool broke;
 	atomic_bool exiting;
 
-	/* Under the baton. A batch is the callbacks that one poll made active. */
+	/* Under the baton. */
 	int active; /* callbacks in libevent's own queues, when last counted */
 	int batch_left; /* how many more may run before the next poll */
 	bool polling; /* this pass asks the kernel */
 	bool fired; /* this pass made a callback */
 	int idle_ms; /* how long this pass would have waited */
 	struct timeval polled_at;
+	struct timeval time_of_day; /* once this batch has asked for it */
 
 	/* Under the loop's lock. */
 	struct task_table tasks;

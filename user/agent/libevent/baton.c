@@ -70,3 +70,8 @@ void baton_end_turn(void)
 	baton_yield();
 	turn.base = NULL;
 }
+
+struct base *baton_base(const struct event_base *real)
+{
+	return turn.holding && turn.base->real == real ? turn.base : NULL;
+}

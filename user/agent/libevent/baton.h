@@ -10,6 +10,7 @@
 #include <stdbool.h>
 
 struct base;
+struct event_base;
 struct worker;
 
 /* This thread's part in a base, while it dispatches for one or runs one of its callbacks. */
@@ -24,6 +25,8 @@ extern __thread struct turn turn;
 
 void baton_begin_turn(struct base *base, struct worker *worker);
 void baton_end_turn(void);
+/* The base whose baton this thread holds, if `real` is that one. Otherwise NULL. */
+struct base *baton_base(const struct event_base *real);
 
 /* Each returns whether it did anything, which its counterpart is then given. */
 bool baton_take(void);

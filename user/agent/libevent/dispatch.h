@@ -1,17 +1,14 @@
 /*
- * The libevent adapter's loop.
- *
- * libevent refuses a second event_base_loop() while a callback runs inside the first, so no
- * callback ever does. The real loop runs in passes. Each is broken off at its first callback, which
- * is captured as a task and run outside. The rest stay in libevent's own queues, where priorities,
- * deletion and finalizers work as ever. Only tasks of busy trees wait in the agent's queue.
+ * What the owner and the spares do for a base: they run its tasks, and make passes to get more.
+ * They hold the baton and the loop's lock throughout, but never call libevent with the latter.
  */
 #pragma once
 
 #include "../core/loop.h"
-#include "trampoline.h"
+
+struct base;
 
 extern const struct adapter dispatch_adapter;
 
-/* A pass has come to this callback. False if it is to be made at once after all. */
-bool dispatch_capture(struct callee callee, const long arguments[6]);
+/* event_base_loop(). Takes the baton and the lock itself. */
+int dispatch_as_owner(struct base *base, int flags);

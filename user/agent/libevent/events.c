@@ -36,7 +36,7 @@ void events_announce_change(struct base *base)
 		return;
 	loop_lock(base->loop);
 	if (base->loop->dispatcher->index)
-		bell_ring(base->loop, BELL_WAKE);
+		bell_wake_dispatcher(base->loop);
 	loop_unlock(base->loop);
 }
 
@@ -298,9 +298,9 @@ int event_free_finalize(unsigned int flags, struct event *event,
 			event_finalize_callback_fn finalizer)
 {
 	struct base *base = base_of(event);
-	void *wrapped = base ? trampoline_wrap(finalizer, ROLE_FREEING_FINALIZER) : finalizer;
+	void *wrapped = base ? trampoline_wrap(finalizer, ROLE_FREEING_FINALIZER) : NULL;
 
-	if (wrapped == finalizer)
+	if (!wrapped || wrapped == finalizer)
 		return REAL(event_free_finalize)(flags, event, finalizer);
 	return finalize(base, flags, event, wrapped);
 }

@@ -5,8 +5,8 @@
 #include "../core/real.h"
 #include "../core/registry.h"
 #include "baton.h"
-#include "dispatch.h"
 #include "library.h"
+#include "pass.h"
 
 #define SLOTS 512
 /* A slot is one word, so that it needs no lock: an address, with the rest in its unused top. */
@@ -44,7 +44,7 @@ static __attribute__((noinline)) long bounce(long a, long b, long c, long d, lon
 	const long arguments[] = { a, b, c, d, e, f };
 	struct callee callee = callee_in(slot);
 
-	if (turn.in_pass && callee.role != ROLE_CALLBACK && dispatch_capture(callee, arguments))
+	if (turn.in_pass && callee.role != ROLE_CALLBACK && pass_capture(callee, arguments))
 		return 0;
 	return trampoline_call(callee, arguments);
 }
@@ -98,7 +98,8 @@ void *trampoline_wrap(void *function, enum role role)
 		registry_refuse_all(LOOPWATCH_REASON_NO_ROOM);
 		return function;
 	}
-	return role == ROLE_CALLBACK && callee_in(slot).in_library ? function : trampolines[slot];
+	return role == ROLE_CALLBACK && callee_in(slot).in_library ? function :
+								     (void *)trampolines[slot];
 }
 
 struct callee trampoline_unwrap(void *function)
