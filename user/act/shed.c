@@ -65,10 +65,11 @@ static bool has_block(const struct shed_loop *loop)
 static void find_block(struct shed_loop *loop)
 {
 	struct loopwatch_block *old = loop->block;
-	struct search search = { .loop = loop };
+	struct search search = { .loop = loop, .refusal = UNDECLARED };
+	struct shed_scan scan = shed_block_scan(loop->pid, consider, &search);
 
-	loop->loaded = shed_block_scan(loop->pid, consider, &search);
-	loop->refusal = search.refusal ? search.refusal : UNDECLARED;
+	loop->loaded = scan.loaded;
+	loop->refusal = scan.problem ? scan.problem : search.refusal;
 	g_mutex_lock(&loop->lock);
 	loop->block = search.found;
 	loop->wanted = false;
@@ -310,8 +311,11 @@ static void tally(struct loopwatch_block *block, void *arg)
 struct shed_status shed_inspect(pid_t pid)
 {
 	struct shed_status status = { 0 };
+	struct shed_scan scan = shed_block_scan(pid, tally, &status);
 
-	status.loaded = shed_block_scan(pid, tally, &status);
+	status.loaded = scan.loaded;
+	if (scan.problem)
+		status.refusal = scan.problem;
 	if (status.loaded && !status.loops && !status.refusal)
 		status.refusal = UNDECLARED;
 	return status;

@@ -1,5 +1,6 @@
 #include "act/shed_block.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
 #include <linux/futex.h>
@@ -88,13 +89,14 @@ void shed_block_unmap(struct loopwatch_block *block)
  * The target may map something else there meanwhile. O_PATH pins it without opening a device or
  * waiting for a FUSE server, so that its name can be checked first.
  */
-static struct loopwatch_block *map_range(pid_t pid, const char *line)
+static struct loopwatch_block *map_range(pid_t pid, const char *line, const char **problem)
 {
 	char *dash;
 	guint64 start = g_ascii_strtoull(line, &dash, 16),
 		end = g_ascii_strtoull(dash + 1, NULL, 16);
 	g_autofree char *path = g_strdup_printf("/proc/%d/map_files/%lx-%lx", pid, start, end);
 	int pinned = open(path, O_PATH | O_CLOEXEC), fd = -1;
+	bool denied = pinned < 0 && (errno == EPERM || errno == EACCES);
 	g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", pinned);
 	g_autofree char *name = g_file_read_link(self, NULL);
 	struct loopwatch_block *block = NULL;
@@ -107,35 +109,41 @@ static struct loopwatch_block *map_range(pid_t pid, const char *line)
 	}
 	if (pinned >= 0)
 		close(pinned);
+	if (denied)
+		*problem =
+			"loopwatch needs CAP_CHECKPOINT_RESTORE or CAP_SYS_ADMIN to reach the agent";
+	else if (!block && fd >= 0)
+		*problem =
+			"the agent is not of this version of loopwatch; restart the process with this one";
 	return block;
 }
 
-bool shed_block_scan(pid_t pid, void (*visit)(struct loopwatch_block *block, void *arg), void *arg)
+struct shed_scan shed_block_scan(pid_t pid, void (*visit)(struct loopwatch_block *block, void *arg),
+				 void *arg)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/maps", pid);
 	g_autofree char *line = NULL;
 	FILE *maps = fopen(path, "re");
 	unsigned int blocks = 0;
-	bool loaded = false;
+	struct shed_scan scan = { 0 };
 	size_t size = 0;
 
 	if (!maps)
-		return false;
+		return scan;
 	while (blocks < MAX_BLOCKS && getline(&line, &size, maps) > 0) {
 		struct loopwatch_block *block;
 
-		loaded = loaded || strstr(line, "/libloopwatch.so");
+		scan.loaded = scan.loaded || strstr(line, "/libloopwatch.so");
 		if (!g_str_has_suffix(line, " " BLOCK_PATH "\n"))
 			continue;
+		scan.loaded = true;
 		blocks++;
-		block = map_range(pid, line);
-		if (!block)
-			continue;
-		loaded = true;
-		visit(block, arg);
+		block = map_range(pid, line, &scan.problem);
+		if (block)
+			visit(block, arg);
 	}
 	fclose(maps);
-	return loaded;
+	return scan;
 }
 
 bool shed_block_is_live(const struct loopwatch_block *block)

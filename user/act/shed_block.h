@@ -12,15 +12,21 @@ struct shed_outcome {
 	unsigned int spares;
 };
 
+struct shed_scan {
+	bool loaded; /* the agent is */
+	const char *problem; /* why some block could not be used, or NULL */
+};
+
 /* Returns NULL unless `fd` is a block that the target cannot make loopwatch fault on. */
 struct loopwatch_block *shed_block_map(int fd);
 void shed_block_unmap(struct loopwatch_block *block); /* takes NULL */
 
 /*
- * Calls `visit` with each of a process's blocks, which it then owns. Returns whether the agent is
- * loaded. This waits for the target's mmap_lock, so the watchdog must not call it.
+ * Calls `visit` with each of a process's blocks, which it then owns. This waits for the target's
+ * mmap_lock, so the watchdog must not call it.
  */
-bool shed_block_scan(pid_t pid, void (*visit)(struct loopwatch_block *block, void *arg), void *arg);
+struct shed_scan shed_block_scan(pid_t pid, void (*visit)(struct loopwatch_block *block, void *arg),
+				 void *arg);
 
 /* Whether the agent is still using it. */
 bool shed_block_is_live(const struct loopwatch_block *block);
