@@ -1,0 +1,185 @@
+"""The agent is a guest: whatever the program does to itself, it goes on working."""
+
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import AGENT, SERVERS, wait_until
+from harness.shedding import (ADAPTERS, agent_env, ask, clients, hear, serve, stall, stays_silent,
+                              threads)
+
+both_adapters = pytest.mark.parametrize("adapter", ADAPTERS)
+# Of no account, so that the limit on a user's threads counts only the server's.
+UNUSED_UID = 61234
+
+
+def on_spare(lab, server, commands="/"):
+    """The reply to commands that were run while another handler was stalled."""
+    slow, other = clients(server, 2)
+    gate = stall(lab, server, slow)
+    reply = ask(other, commands)
+    gate.open()
+    assert hear(slow).tid != reply.tid
+    return reply
+
+
+def assert_serial(lab, server):
+    slow, other = clients(server, 2)
+    gate = stall(lab, server, slow)
+    other.send("/")
+    assert stays_silent(other)
+    gate.open()
+    assert hear(slow).tid == hear(other).tid == server.pid
+
+
+def ask_owner(server, commands):
+    """Only a server whose threshold is long is sure to run them on its own thread."""
+    reply = ask(server.connect(), commands)
+    assert reply.tid == server.pid
+    return reply
+
+
+def serve_patiently(lab, adapter, *args):
+    return serve(lab, adapter, *args, LOOPWATCH_WATCHDOG="200ms")
+
+
+def test_only_libc_is_linked_and_nothing_of_the_agents_own_is_exported(lab):
+    dynamic = lab.run("readelf", "--dynamic", AGENT).stdout
+    needed = [line.split("[")[1] for line in dynamic.splitlines() if "NEEDED" in line]
+    assert all(name.startswith(("libc.so", "ld-linux")) for name in needed)
+    names = lab.run("nm", "-D", "--defined-only", "--just-symbols", AGENT).stdout.split()
+    check = ("import ctypes, sys; known = ctypes.CDLL('libevent_openssl-2.1.so.7'), "
+             "ctypes.CDLL('libevent-2.1.so.7'); print(*(name for name in sys.argv[1:] "
+             "if not any(hasattr(library, name) for library in known)))")
+    assert lab.run(sys.executable, "-c", check, *names).stdout.split() == [
+        "loopwatch_allow_shedding", "loopwatch_group"]
+
+
+def test_an_undeclared_program_gets_no_thread_descriptor_or_block(lab):
+    servers = [lab.serve("shed_libevent"), serve(lab, "shed_libevent", LOOPWATCH_SHED="")]
+    assert len({ask(server.connect(), "fd").text for server in servers}) == 1
+    assert threads(servers[1].pid) == [servers[1].pid]
+    assert "memfd" not in Path(f"/proc/{servers[1].pid}/maps").read_text()
+
+
+@pytest.mark.parametrize("declaration", ["", "libevent"])
+def test_a_libevent_that_is_loaded_late_and_privately_works(lab, declaration):
+    script = ("import ctypes; event = ctypes.CDLL('libevent-2.1.so.7');"
+              "event.event_base_new.restype = ctypes.c_void_p;"
+              "base = ctypes.c_void_p(event.event_base_new());"
+              "event.event_base_loopexit(base, None); event.event_base_dispatch(base);"
+              "print(event.event_base_got_exit(base))")
+    env = agent_env(LOOPWATCH_SHED=declaration)
+    assert lab.run(sys.executable, "-c", script, env=env).stdout == "1\n"
+
+
+def test_wrappers_work_before_the_agents_constructor_and_keep_errno(lab):
+    lab.run(SERVERS / "early_caller", env=agent_env())
+
+
+@both_adapters
+def test_a_parked_spare_blocks_signals_and_a_handler_has_the_loops_mask(lab, adapter):
+    server = serve_patiently(lab, adapter)
+    mask = ask_owner(server, f"block-signal {signal.SIGUSR2.value};status SigBlk").text
+    status = Path(f"/proc/{server.pid}/task/{max(set(threads(server.pid)) - {server.pid})}/status")
+    parked = int(status.read_text().split("SigBlk:")[1].split()[0], 16)
+    assert all(parked >> number - 1 & 1 for number in (signal.SIGTERM, signal.SIGCHLD))
+    assert on_spare(lab, server, "status SigBlk").text == mask == f"{1 << signal.SIGUSR2 - 1:016x}"
+
+
+@both_adapters
+@pytest.mark.parametrize("command, field", [
+    (f"setuid {UNUSED_UID}", "Uid"), ("capset", "CapEff"), ("refuse acct", "Seccomp:")])
+def test_a_spare_has_no_more_privilege_than_the_loop(lab, adapter, command, field):
+    server = serve_patiently(lab, adapter)
+    before = ask_owner(server, f"status {field}").text
+    after = ask_owner(server, f"{command};status {field}").text
+    assert on_spare(lab, server, f"status {field}").text == after != before
+
+
+@both_adapters
+def test_nothing_is_shed_between_a_drop_of_privilege_and_the_next_wait(lab, adapter):
+    server = serve_patiently(lab, adapter)
+    slow, other = clients(server, 2)
+    gate = stall(lab, server, slow, "capset;{}")
+    other.send("status CapEff")
+    wait_until(lambda: threads(server.pid) == [server.pid], "the spare to retire")
+    gate.open()
+    assert int(hear(other).text, 16) == 0
+
+
+@both_adapters
+@pytest.mark.parametrize("commands", [
+    "refuse clone", "refuse eventfd", f"limit-threads 1;setuid {UNUSED_UID}"])
+def test_a_program_that_may_not_have_spares_runs_serially(lab, adapter, commands):
+    assert_serial(lab, serve(lab, adapter, commands))
+
+
+@both_adapters
+def test_the_watchdog_sheds_without_a_memfd(lab, adapter):
+    on_spare(lab, serve(lab, adapter, "refuse memfd_create"))
+
+
+@both_adapters
+@pytest.mark.parametrize("how", ["fork", "vfork"])
+def test_a_child_that_closes_everything_and_execs_disturbs_nothing(lab, adapter, how):
+    server = serve(lab, adapter)
+    old = server.connect()
+    assert ask(old, f"helper {how}").text == "0"
+    assert on_spare(lab, server, f"helper {how}").text == "0"
+    assert ask(old) and on_spare(lab, server)
+
+
+@both_adapters
+@pytest.mark.parametrize("when", ["before the first wait", "in a handler"])
+def test_a_daemon_gets_spares_of_its_own(lab, adapter, when):
+    commands = "daemonise;reinit" if adapter == "shed_libevent" else "daemonise"
+    server = serve_patiently(lab, adapter, *(["/sleep/100;" + commands] if "first" in when else []))
+    if "handler" in when:
+        ask(server.connect(), commands)
+    wait_until(lambda: not server.running, "the parent to exit")
+    assert on_spare(lab, server, "status Tgid").text != str(server.pid)
+
+
+@both_adapters
+@pytest.mark.parametrize("how", ["close_range", "dup2"])
+def test_shedding_survives_the_loss_of_the_agents_descriptor(lab, adapter, how):
+    server = serve(lab, adapter)
+    first, second, other = clients(server, 3)
+    assert ask(other, f"close-strangers {how}").text == "closed"
+    gates = [stall(lab, server, first), stall(lab, server, second, "timer 1;{}")]
+    assert ask(other, f"close-strangers {how}").text == "closed"
+    for gate in gates:
+        gate.open()
+    assert [hear(second).text, hear(second).text] == ["", "timer"]
+    on_spare(lab, server)
+
+
+@both_adapters
+def test_shedding_survives_closefrom(lab, adapter):
+    server = serve(lab, adapter, "fd")
+    client = server.connect()
+    ask(client, f"closefrom {int(ask(client, 'fd').text) + 1}")
+    on_spare(lab, server)
+
+
+@both_adapters
+@pytest.mark.parametrize("who", ["the stalled handler", "a spare"])
+def test_exit_during_a_stall_ends_the_process(lab, adapter, who):
+    server = serve(lab, adapter)
+    first, second, other = clients(server, 3)
+    gate = stall(lab, server, first, "{};exit 7")
+    stall(lab, server, second)
+    if who == "a spare":
+        other.send("exit 7")
+    else:
+        gate.open()
+    assert server.wait() == 7
+
+
+def test_spares_do_not_outlive_the_programs_last_thread(lab):
+    server = serve_patiently(lab, "shed_epoll")
+    server.connect().send("end-thread")
+    assert server.wait() == 0
