@@ -19,3 +19,4 @@ void doctor_advise(const char *advice);
 
 /* Reports on a process. Fails if it could not be watched although `can_watch` is set. */
 int doctor_examine(pid_t pid, bool can_watch);
+void doctor_report_modules(pid_t pid);

@@ -1,6 +1,5 @@
 /* `loopwatch doctor -p`: a process's loops, symbols and agent. */
 #include <stdio.h>
-#include <unistd.h>
 
 #include "act/shed.h"
 #include "base/clock.h"
@@ -143,6 +142,7 @@ int doctor_examine(pid_t pid, bool can_watch)
 		guess_at_agent(pid);
 		doctor_say(VERDICT_UNKNOWN, "its loops");
 		doctor_advise("Fix what is MISSING above, and run this again.");
+		doctor_report_modules(pid);
 		return 0;
 	}
 	err = watch_briefly(pid, loops);
@@ -153,5 +153,6 @@ int doctor_examine(pid_t pid, bool can_watch)
 	if (loops->len)
 		pid = g_array_index(loops, struct found_loop, 0).pid;
 	report_agent(pid);
+	doctor_report_modules(pid);
 	return 0;
 }
