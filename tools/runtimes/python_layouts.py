@@ -84,6 +84,8 @@ FIELDS = [
     Field("object_type", "PyObject.ob_type"),
     Field("object_size", "PyVarObject.ob_size"),
     Field("type_basic_size", "PyTypeObject.tp_basicsize"),
+    Field("type_next", "PyTypeObject.tp_iternext"),
+    Field("type_methods", "PyTypeObject.tp_methods"),
     Field("type_flags", "PyTypeObject.tp_flags", last=10),
     Field("type_dict", "PyTypeObject.tp_dict", last=10),
     Field("bytes_data", "PyBytesObject.ob_sval"),

@@ -1,16 +1,7 @@
-/* Tells what the interpreter was doing, in a binary that may have no names for it. */
+/* Tells what the interpreter was doing, where its frames alone would not say. */
 #pragma once
 
-#include "stack/python/moment.h"
-
-#define PYTHON_MATCHERS_MAX 16
-
-/* The C functions behind the methods of compiled patterns. Starts as zeros. */
-struct python_matchers {
-	bool searched;
-	unsigned int count;
-	uint64_t functions[PYTHON_MATCHERS_MAX];
-};
+#include "stack/python/regex.h"
 
 /* `file` is that of the innermost Python frame, and may be NULL. */
 enum activity python_activity(const struct python *python, struct python_matchers *matchers,

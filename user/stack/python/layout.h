@@ -24,7 +24,8 @@ struct python_layout {
 	uint32_t code_name, code_file, code_lines, code_first_line, code_flags, code_consts;
 	uint32_t code_bytecode, code_first_traceable;
 
-	uint32_t object_type, object_size, type_basic_size, type_flags, type_dict;
+	uint32_t object_type, object_size;
+	uint32_t type_basic_size, type_next, type_methods, type_flags, type_dict;
 	uint32_t bytes_data, tuple_items, dict_keys, cell_value;
 	uint32_t text_length, text_state, text_ascii_data, text_data;
 	uint32_t function_code, function_globals, function_closure, function_name;
