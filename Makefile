@@ -3,7 +3,9 @@
 VERSION := 0.1.0
 BUILD ?= build
 CLANG ?= clang
-BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
+# Ubuntu's bpftool on the PATH is a wrapper that works only with the running kernel's tools.
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool) \
+	$(shell PATH="$$PATH:/usr/sbin" command -v bpftool))
 PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 
@@ -50,4 +52,4 @@ $(BUILD)/tests/unit/test_%: tests/unit/test_%.c $(BUILD)/tool.a
 clean:
 	$(RM) -r $(BUILD)
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -name vm -prune -o -type f -name '*.d' -print 2>/dev/null)

@@ -1,0 +1,147 @@
+/* The system-call hook: entry into the loop's own wait ends one iteration and begins the next. */
+#pragma once
+
+#include "keys.h"
+
+static __always_inline void own_wait_enter(struct probe_thread *thread, struct pt_regs *regs,
+					   const struct probe_wait *wait, __u64 now)
+{
+	thread->wait = *wait;
+	thread->wait_ip = REGS_IP(regs);
+	thread->entered_ns = now;
+	if (wait->timeout_ns)
+		thread->deadline_ns =
+			wait->timeout_ns == PROBE_FOREVER ? PROBE_FOREVER : now + wait->timeout_ns;
+}
+
+/* See loopwatch_mark.h. */
+static __always_inline void on_mark(struct task_struct *task, struct slot slot,
+				    struct probe_wait *wait, const struct moment *now)
+{
+	bool busy = wait->fd == LOOPWATCH_MARK_BUSY;
+	struct probe_thread *thread = slot.at;
+
+	thread->spare = true;
+	iteration_end(slot, now, PROBE_RETURNED);
+	thread->start_ns = 0;
+	if (!busy)
+		return;
+
+	wait->fd = REGS_ARG2(user_regs(task));
+	wait->file = file_of(task, wait->fd);
+	if (wait->file != thread->wait.file &&
+	    key_announce_bare(slot, wait, now, PROBE_LEAD, false))
+		thread->wait = *wait;
+	iteration_begin(thread, now);
+}
+
+/*
+ * A busy io_uring loop finds its completions in shared memory and only ever submits. It has come
+ * round if it has taken a completion that arrived after the iteration first submitted.
+ */
+static __always_inline bool ring_has_turned(struct probe_thread *thread,
+					    const struct probe_wait *wait, __u64 now)
+{
+	struct io_rings *rings = rings_of(wait->file);
+
+	if (!rings || wait->file != thread->wait.file ||
+	    !iteration_is_over(thread, now, thread->target.threshold_ns / PROBE_ARM_DIVISOR / 2))
+		return false;
+	if (thread->completions_start_ns != thread->start_ns) {
+		thread->completions_start_ns = thread->start_ns;
+		thread->completions = BPF_CORE_READ(rings, cq.tail);
+	}
+	return (__s32)(BPF_CORE_READ(rings, cq.head) - thread->completions) > 0;
+}
+
+static __always_inline bool wait_is_own(struct probe_thread *thread, struct probe_wait *wait,
+					struct moment *now, bool could_lead)
+{
+	struct probe_key *key = key_find(thread, wait);
+
+	if (key && key->announced && key->role == PROBE_OWN && thread->wait.kind)
+		return true;
+	return key_consider(wait, now, could_lead) != PROBE_NESTED;
+}
+
+/* A new instance can take a closed one's number and address, so look before it is made. */
+static __always_inline void on_create(struct task_struct *task)
+{
+	struct slot slot = slot_of(task);
+	struct moment now;
+
+	if (slot.at && slot.at->wait.kind && !slot.at->spare && loop_is_closed(task, slot.at)) {
+		moment_take(slot.at, &now);
+		loop_leave(slot, &now);
+	}
+}
+
+static __always_inline int on_call(int syscall, int kind)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = user_regs(task);
+	struct probe_target *target = NULL;
+	bool mark, waits, could_lead;
+	struct probe_wait wait;
+	struct moment now;
+	struct slot slot;
+
+	if (kind == PROBE_NO_WAIT) {
+		on_create(task);
+		return 0;
+	}
+	slot = slot_of(task);
+	if (!slot.at) {
+		target = target_of(task);
+		if (!target || !regs_are_native(regs))
+			return 0;
+	}
+
+	wait_decode(task, regs, syscall, kind, &wait);
+	mark = kind == PROBE_EPOLL &&
+	       (wait.fd == LOOPWATCH_MARK_IDLE || wait.fd == LOOPWATCH_MARK_BUSY);
+	waits = kind != PROBE_IO_URING || (REGS_ARG3(regs) & IORING_ENTER_GETEVENTS);
+	could_lead = wait_complete(task, regs, &wait) && waits;
+	if (target && (could_lead || mark))
+		slot = slot_take(task, target);
+	if (!slot.at)
+		return 0;
+
+	moment_take(slot.at, &now);
+	if (mark) {
+		on_mark(task, slot, &wait, &now);
+	} else if (!slot.at->spare && (waits ? wait_is_own(slot.at, &wait, &now, could_lead) :
+					       ring_has_turned(slot.at, &wait, now.ns))) {
+		iteration_end(slot, &now, PROBE_RETURNED);
+		if (waits)
+			own_wait_enter(slot.at, regs, &wait, now.ns);
+		iteration_begin(slot.at, &now);
+	}
+	return 0;
+}
+
+/* Where the kernel allows fentry, no other system call pays for the hook. */
+#define X(name, kind)                              \
+	SEC("?fentry/" SYSCALL_PREFIX #name)       \
+	int fentry_##name(void *ctx)               \
+	{                                          \
+		return on_call(__NR_##name, kind); \
+	}
+FOR_EACH_CALL(X)
+#undef X
+
+/* Apart, so that the calls that it passes over do not pay for its prologue. */
+__noinline int on_hooked_call(int syscall, int kind)
+{
+	return on_call(syscall, kind);
+}
+
+SEC("?tp_btf/sys_enter")
+int tracepoint_sys_enter(__u64 *ctx)
+{
+	int kind = call_kind(ctx[1]);
+
+	if (kind >= 0)
+		on_hooked_call(ctx[1], kind);
+	return 0;
+}
