@@ -1,9 +1,13 @@
 #include "base/diag.h"
 
 #include <glib.h>
+#include <poll.h>
 #include <stdio.h>
 
 #include "base/printable.h"
+
+/* A line that a blocked standard error does not take in this long is dropped. */
+#define PATIENCE_MS 100
 
 static void (*_Atomic redirected)(const char *line);
 
@@ -12,6 +16,7 @@ void diag(const char *format, ...)
 	void (*handler)(const char *line) = redirected;
 	g_autofree char *message = NULL;
 	g_autofree char *line = NULL;
+	struct pollfd room = { .fd = fileno(stderr), .events = POLLOUT };
 	va_list args;
 
 	va_start(args, format);
@@ -21,7 +26,7 @@ void diag(const char *format, ...)
 	line = printable(message);
 	if (handler)
 		handler(line);
-	else
+	else if (poll(&room, 1, PATIENCE_MS) > 0)
 		fprintf(stderr, "loopwatch: %s\n", line);
 }
 

@@ -29,14 +29,25 @@ const char *const loss_names[LOSS_COUNT] = {
 	"stalls", "samples", "threads", "processes", "output",
 };
 
+static void add_times(struct activity_counts *sum, const struct activity_counts *part,
+		      uint64_t factor)
+{
+	sum->iterations += factor * part->iterations;
+	sum->busy_ns += factor * part->busy_ns;
+	sum->off_cpu_ns += factor * part->off_cpu_ns;
+	sum->throttled_ns += factor * part->throttled_ns;
+	for (unsigned int i = 0; i < HISTOGRAM_BUCKETS; i++)
+		sum->histogram[i] += factor * part->histogram[i];
+}
+
 void activity_counts_add(struct activity_counts *sum, const struct activity_counts *part)
 {
-	sum->iterations += part->iterations;
-	sum->busy_ns += part->busy_ns;
-	sum->off_cpu_ns += part->off_cpu_ns;
-	sum->throttled_ns += part->throttled_ns;
-	for (unsigned int i = 0; i < HISTOGRAM_BUCKETS; i++)
-		sum->histogram[i] += part->histogram[i];
+	add_times(sum, part, 1);
+}
+
+void activity_counts_subtract(struct activity_counts *rest, const struct activity_counts *part)
+{
+	add_times(rest, part, -1);
 }
 
 uint64_t activity_counts_quantile_ns(const struct activity_counts *counts, double share)

@@ -233,5 +233,6 @@ struct sink {
 };
 
 void activity_counts_add(struct activity_counts *sum, const struct activity_counts *part);
+void activity_counts_subtract(struct activity_counts *rest, const struct activity_counts *part);
 /* The length that `share` (0 to 1) of the iterations did not exceed, to within its bucket. */
 uint64_t activity_counts_quantile_ns(const struct activity_counts *counts, double share);

@@ -1,0 +1,28 @@
+/* A consistent look at a slot that the probes are writing. */
+#pragma once
+
+#include <loopwatch_probe.h>
+#include <stdint.h>
+
+/* One field of a slot, read once. */
+#define SLOT_GET(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
+#define SLOT_SET(field, value) __atomic_store_n(&(field), (value), __ATOMIC_RELEASE)
+
+struct slot_reading {
+	uint64_t now_ns;
+	uint64_t start_ns; /* of the iteration in progress, or 0 */
+	enum probe_state state; /* a woken thread is on the run queue */
+	uint64_t since_ns; /* when it last got or left the CPU */
+	struct probe_spent spent; /* over the thread's life, up to now_ns */
+	struct probe_spent start_spent; /* the same, up to start_ns */
+};
+
+struct slot_reading slot_read(const struct probe_thread *slot);
+
+/* When the iteration in progress began, or 0. Cheaper than slot_read(). */
+static inline uint64_t slot_start_ns(const struct probe_thread *slot)
+{
+	uint64_t start_ns = SLOT_GET(slot->start_ns);
+
+	return start_ns && SLOT_GET(slot->wait.kind) ? start_ns : 0;
+}

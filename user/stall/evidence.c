@@ -1,0 +1,435 @@
+#include "stall/evidence.h"
+
+#include <sys/syscall.h>
+
+#include "stall/calls.h"
+#include "stall/tally.h"
+
+/* Past this many distinct samples, new ones count as time without a stack. */
+#define MAX_ENTRIES 2048
+#define MAX_BLOCKER_STACKS 256
+
+/* Samples that agree in everything, taken together. */
+struct entry {
+	enum probe_state state;
+	struct reason reason;
+	struct stack *stack;
+	char *resource;
+	struct probe_peer blocker;
+	uint64_t ns;
+	uint64_t scaled_ns; /* so that no state has more than the kernel measured */
+};
+
+struct blocker_stack {
+	pid_t tid;
+	struct stack *stack;
+	bool at_release;
+};
+
+struct evidence {
+	GPtrArray *entries;
+	GHashTable *index;
+	struct entry *last_off_cpu;
+	GArray *blocker_stacks;
+	unsigned int samples;
+
+	/* What the last conclusion points to. */
+	GArray *profile;
+	struct blocker blocker;
+	struct probe_peer blocker_peer;
+};
+
+#define for_each_entry(entry, evidence)                                                            \
+	for (struct entry **at = (struct entry **)(evidence)->entries->pdata, *entry; /* NOLINT */ \
+	     at != (struct entry **)(evidence)->entries->pdata + (evidence)->entries->len &&       \
+	     (entry = *at);                                                                        \
+	     at++)
+
+static unsigned int entry_hash(const void *data)
+{
+	const struct entry *entry = data;
+
+	return entry->stack ? stack_hash(entry->stack) : entry->reason.cause;
+}
+
+static gboolean entry_equal(const void *x, const void *y)
+{
+	const struct entry *a = x, *b = y;
+
+	return a->state == b->state && a->reason.cause == b->reason.cause &&
+	       !g_strcmp0(a->reason.detail, b->reason.detail) &&
+	       !g_strcmp0(a->resource, b->resource) && a->blocker.tid == b->blocker.tid &&
+	       (a->stack && b->stack ? stack_equal(a->stack, b->stack) : a->stack == b->stack);
+}
+
+static void entry_free(void *data)
+{
+	struct entry *entry = data;
+
+	stack_unref(entry->stack);
+	g_free(entry->resource);
+	g_free(entry);
+}
+
+static void blocker_stack_clear(void *data)
+{
+	stack_unref(((struct blocker_stack *)data)->stack);
+}
+
+struct evidence *evidence_new(void)
+{
+	struct evidence *evidence = g_new0(struct evidence, 1);
+
+	evidence->entries = g_ptr_array_new_with_free_func(entry_free);
+	evidence->index = g_hash_table_new(entry_hash, entry_equal);
+	evidence->blocker_stacks = g_array_new(FALSE, FALSE, sizeof(struct blocker_stack));
+	g_array_set_clear_func(evidence->blocker_stacks, blocker_stack_clear);
+	evidence->profile = g_array_new(FALSE, FALSE, sizeof(struct profile_entry));
+	return evidence;
+}
+
+void evidence_free(struct evidence *evidence)
+{
+	if (!evidence)
+		return;
+	g_hash_table_unref(evidence->index);
+	g_ptr_array_unref(evidence->entries);
+	g_array_unref(evidence->blocker_stacks);
+	g_array_unref(evidence->profile);
+	g_free(evidence);
+}
+
+void evidence_add(struct evidence *evidence, const struct testimony *testimony)
+{
+	struct entry wanted = {
+		.state = testimony->state,
+		.reason = testimony->reason,
+		.stack = testimony->stack,
+		.resource = (char *)testimony->resource,
+		.blocker = testimony->blocker ? *testimony->blocker : (struct probe_peer){},
+	};
+	struct entry *entry = g_hash_table_lookup(evidence->index, &wanted);
+
+	if (!entry && evidence->entries->len >= MAX_ENTRIES) {
+		wanted = (struct entry){ .state = wanted.state, .reason = wanted.reason };
+		entry = g_hash_table_lookup(evidence->index, &wanted);
+	}
+	if (!entry) {
+		entry = g_memdup2(&wanted, sizeof(wanted));
+		entry->stack = stack_ref(wanted.stack);
+		entry->resource = g_strdup(wanted.resource);
+		g_ptr_array_add(evidence->entries, entry);
+		g_hash_table_add(evidence->index, entry);
+	}
+	/* A child's name changes when it execs. */
+	entry->blocker = wanted.blocker;
+	entry->ns += testimony->ns;
+	evidence->samples += entry->stack != NULL;
+	if (entry->state != PROBE_RUNNING)
+		evidence->last_off_cpu = entry;
+}
+
+void evidence_extend(struct evidence *evidence, uint64_t ns)
+{
+	if (evidence->last_off_cpu)
+		evidence->last_off_cpu->ns += ns;
+}
+
+void evidence_add_blocker_stack(struct evidence *evidence, pid_t tid, struct stack *stack,
+				bool at_release)
+{
+	struct blocker_stack seen = { tid, stack, at_release };
+
+	if (evidence->blocker_stacks->len < MAX_BLOCKER_STACKS) {
+		stack_ref(stack);
+		g_array_append_val(evidence->blocker_stacks, seen);
+	}
+}
+
+/* The time in each state, indexed by it. Readings can overlap by a moment, and are cut to fit. */
+static void split_time(const struct measure *measure, uint64_t state_ns[PROBE_IDLE])
+{
+	uint64_t left_ns = measure->duration_ns;
+
+	for (int state = 0; state < PROBE_OFF_STATES; state++) {
+		int64_t spent_ns = (int64_t)measure->spent.ns[state];
+
+		state_ns[state] = MIN((uint64_t)MAX(spent_ns, 0), left_ns);
+		left_ns -= state_ns[state];
+	}
+	state_ns[PROBE_RUNNING] = left_ns;
+}
+
+static const enum cause state_causes[PROBE_IDLE] = {
+	[PROBE_STOPPED] = CAUSE_STOPPED,
+	[PROBE_RUNQUEUE] = CAUSE_RUNQUEUE,
+	[PROBE_THROTTLED] = CAUSE_THROTTLED,
+	[PROBE_RUNNING] = CAUSE_CPU,
+};
+
+enum cause measure_starvation(const struct measure *measure)
+{
+	uint64_t state_ns[PROBE_IDLE];
+	int worst = PROBE_STOPPED;
+
+	split_time(measure, state_ns);
+	if (state_ns[PROBE_RUNNING] + state_ns[PROBE_BLOCKED] >= measure->duration_ns / 2)
+		return CAUSE_UNKNOWN;
+	for (int state = PROBE_RUNQUEUE; state <= PROBE_THROTTLED; state++)
+		if (state_ns[state] > state_ns[worst])
+			worst = state;
+	return state_causes[worst];
+}
+
+static uint64_t share(uint64_t whole, uint64_t part, uint64_t of)
+{
+	return of ? (uint64_t)((unsigned __int128)whole * part / of) : 0;
+}
+
+/* With no sample of a block, its system call can still settle the cause. */
+static enum cause unsampled_block_cause(const struct measure *measure)
+{
+	const struct probe_witnesses *seen = &measure->witnesses;
+	const struct call *call = call_find(seen->block_syscall);
+
+	return call && seen->block_ns > measure->spent.ns[PROBE_BLOCKED] / 2 ? call->cause :
+									       CAUSE_UNKNOWN;
+}
+
+/* The kernel says how long each state lasted, and the samples how that time divides. */
+static enum cause weigh_causes(struct evidence *evidence, const struct measure *measure,
+			       const uint64_t state_ns[PROBE_IDLE])
+{
+	uint64_t sampled_ns[PROBE_IDLE] = {}, cause_ns[CAUSE_COUNT] = {};
+	enum cause winner = CAUSE_UNKNOWN;
+
+	for_each_entry(entry, evidence)
+		sampled_ns[entry->state] += entry->ns;
+	for_each_entry(entry, evidence) {
+		uint64_t part_ns =
+			share(state_ns[entry->state], entry->ns, sampled_ns[entry->state]);
+
+		cause_ns[entry->reason.cause] += part_ns;
+		entry->scaled_ns = MIN(entry->ns, part_ns);
+	}
+	for (int state = 0; state < PROBE_IDLE; state++)
+		if (!sampled_ns[state])
+			cause_ns[state == PROBE_BLOCKED ? unsampled_block_cause(measure) :
+							  state_causes[state]] += state_ns[state];
+
+	for (int cause = 0; cause < CAUSE_COUNT; cause++)
+		if (cause_ns[cause] > cause_ns[winner])
+			winner = cause;
+	return winner;
+}
+
+/* Interpreted code is a better answer than none, even where it is a library's. */
+static const struct frame *culprit_of(const struct stack *stack)
+{
+	const struct frame *fallback = NULL;
+
+	for (unsigned int i = 0; stack && i < stack->depth; i++) {
+		const struct frame *frame = &stack->frames[i];
+
+		if (frame->own)
+			return frame;
+		if (!fallback && frame->lang >= LANG_PYTHON)
+			fallback = frame;
+	}
+	return fallback;
+}
+
+static unsigned int function_hash(const void *frame)
+{
+	return frame_function_hash(frame);
+}
+
+static gboolean function_equal(const void *a, const void *b)
+{
+	return frame_same_function(a, b);
+}
+
+static gboolean line_equal(const void *a, const void *b)
+{
+	return ((const struct frame *)a)->line == ((const struct frame *)b)->line;
+}
+
+static bool supports(const struct entry *entry, enum cause cause)
+{
+	return entry->reason.cause == cause || cause == CAUSE_SPIN;
+}
+
+static bool has_culprit(const struct entry *entry, const struct frame *function)
+{
+	const struct frame *culprit = culprit_of(entry->stack);
+
+	return function ? culprit && frame_same_function(culprit, function) : true;
+}
+
+/* The function that most of the time adds up in, then its busiest line, then that line's stack. */
+static void choose_stack(struct evidence *evidence, struct stall *stall)
+{
+	auto_tally functions = tally_init(function_hash, function_equal);
+	auto_tally lines = tally_init(function_hash, line_equal);
+	auto_tally stacks = tally_init(stack_hash, stack_equal);
+
+	for_each_entry(entry, evidence)
+		if (supports(entry, stall->cause) && entry->stack)
+			tally_vote(&functions, culprit_of(entry->stack), entry->scaled_ns);
+	/* A few stray samples do not make a culprit of a stall that was spent in no own code. */
+	if (functions.abstained * 2 > functions.total)
+		functions.leader = NULL;
+	for_each_entry(entry, evidence)
+		if (supports(entry, stall->cause) && functions.leader &&
+		    has_culprit(entry, functions.leader))
+			tally_vote(&lines, culprit_of(entry->stack), entry->scaled_ns);
+	for_each_entry(entry, evidence)
+		if (supports(entry, stall->cause) && has_culprit(entry, functions.leader) &&
+		    (!lines.leader || line_equal(culprit_of(entry->stack), lines.leader)))
+			tally_vote(&stacks, entry->stack, entry->scaled_ns);
+
+	stall->stack = (struct stack *)stacks.leader;
+	stall->culprit = functions.leader ? culprit_of(stall->stack) : NULL;
+}
+
+static int longer_first(const void *x, const void *y)
+{
+	const struct profile_entry *a = x, *b = y;
+
+	return (a->ns < b->ns) - (a->ns > b->ns);
+}
+
+/* Returns how much time the stacks cover. */
+static uint64_t build_profile(struct evidence *evidence, struct stall *stall)
+{
+	uint64_t covered_ns = 0;
+
+	g_array_set_size(evidence->profile, 0);
+	for (int on_cpu = 0; on_cpu <= 1; on_cpu++) {
+		auto_tally stacks = tally_init(stack_hash, stack_equal);
+		void *stack, *ns;
+		GHashTableIter iter;
+
+		for_each_entry(entry, evidence)
+			if (entry->stack && (entry->state == PROBE_RUNNING) == on_cpu)
+				tally_vote(&stacks, entry->stack, entry->scaled_ns);
+		g_hash_table_iter_init(&iter, stacks.weights);
+		while (g_hash_table_iter_next(&iter, &stack, &ns)) {
+			struct profile_entry row = { stack, GPOINTER_TO_SIZE(ns), on_cpu };
+
+			g_array_append_val(evidence->profile, row);
+		}
+		covered_ns += stacks.total;
+	}
+	g_array_sort(evidence->profile, longer_first);
+	stall->profile = (const void *)evidence->profile->data;
+	stall->profile_count = evidence->profile->len;
+	return covered_ns;
+}
+
+static unsigned int peer_hash(const void *peer)
+{
+	return ((const struct probe_peer *)peer)->tid;
+}
+
+static gboolean peer_equal(const void *a, const void *b)
+{
+	return peer_hash(a) == peer_hash(b);
+}
+
+/* A waker counts only if it was doing what ends such a block; else an interrupt did the waking. */
+static const struct probe_peer *witness_for(enum cause cause, const struct probe_witnesses *seen)
+{
+	const struct call *blocked = call_find(seen->block_syscall);
+	const struct call *waking = call_find(seen->waker.syscall);
+	bool exited = seen->waker.syscall == SYS_exit;
+
+	if (cause == CAUSE_RUNQUEUE)
+		return &seen->hog;
+	if (!blocked || (blocked->cause && blocked->cause != cause))
+		return NULL;
+	if (cause == CAUSE_CHILD)
+		return exited ? &seen->waker : NULL;
+	if (cause == CAUSE_LOCK)
+		return exited || (waking && waking->cause == CAUSE_LOCK) ? &seen->waker : NULL;
+	if (cause == CAUSE_PIPE)
+		return waking && waking->operand == OPERAND_FD ? &seen->waker : NULL;
+	return NULL;
+}
+
+static void choose_blocker(struct evidence *evidence, const struct probe_peer *peer,
+			   struct stall *stall)
+{
+	auto_tally stacks = tally_init(stack_hash, stack_equal);
+
+	if (!peer || !peer->pid)
+		return;
+	for (unsigned int i = 0; i < evidence->blocker_stacks->len; i++) {
+		struct blocker_stack *seen =
+			&g_array_index(evidence->blocker_stacks, struct blocker_stack, i);
+
+		if (seen->tid == (pid_t)peer->tid)
+			tally_vote(&stacks, seen->stack, seen->at_release ? 1 : MAX_BLOCKER_STACKS);
+	}
+	evidence->blocker_peer = *peer;
+	evidence->blocker = (struct blocker){
+		.pid = peer->pid,
+		.tid = peer->tid,
+		.comm = evidence->blocker_peer.comm,
+		.stack = (struct stack *)stacks.leader,
+	};
+	stall->blocker = &evidence->blocker;
+}
+
+static void choose_particulars(struct evidence *evidence, const struct measure *measure,
+			       struct stall *stall)
+{
+	auto_tally details = tally_init(g_str_hash, g_str_equal);
+	auto_tally resources = tally_init(g_str_hash, g_str_equal);
+	auto_tally blockers = tally_init(peer_hash, peer_equal);
+
+	for_each_entry(entry, evidence) {
+		if (entry->reason.cause != stall->cause)
+			continue;
+		tally_vote(&details, entry->reason.detail, entry->scaled_ns);
+		tally_vote(&resources, entry->resource, entry->scaled_ns);
+		tally_vote(&blockers, entry->blocker.pid ? &entry->blocker : NULL,
+			   entry->scaled_ns);
+	}
+	stall->detail = details.lead * 2 > details.total ? details.leader : NULL;
+	stall->resource = resources.leader;
+	choose_blocker(evidence, blockers.leader ?: witness_for(stall->cause, &measure->witnesses),
+		       stall);
+}
+
+void evidence_conclude(struct evidence *evidence, const struct measure *measure,
+		       struct stall *stall)
+{
+	uint64_t state_ns[PROBE_IDLE], covered_ns, working_ns;
+	enum cause weighed;
+
+	split_time(measure, state_ns);
+	stall->duration_ns = measure->duration_ns;
+	stall->time = (struct time_split){
+		.running_ns = state_ns[PROBE_RUNNING],
+		.blocked_ns = state_ns[PROBE_BLOCKED] + state_ns[PROBE_STOPPED],
+		.runqueue_ns = state_ns[PROBE_RUNQUEUE],
+		.throttled_ns = state_ns[PROBE_THROTTLED],
+	};
+	weighed = weigh_causes(evidence, measure, state_ns);
+	stall->cause = stall->cause ?: weighed;
+
+	covered_ns = build_profile(evidence, stall);
+	stall->samples = evidence->samples;
+	stall->unsampled_ns = measure->duration_ns - covered_ns;
+	choose_stack(evidence, stall);
+	if (!stall->stack && stall->profile_count)
+		stall->stack = stall->profile[0].stack;
+	choose_particulars(evidence, measure, stall);
+
+	working_ns = state_ns[PROBE_RUNNING] + state_ns[PROBE_BLOCKED];
+	if (stall->cause == CAUSE_RUNQUEUE || stall->cause == CAUSE_THROTTLED ||
+	    stall->cause == CAUSE_STOPPED ||
+	    (covered_ns * 2 < working_ns && stall->cause != CAUSE_SPIN))
+		stall->culprit = NULL;
+}

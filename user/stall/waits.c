@@ -1,0 +1,199 @@
+#include "stall/waits.h"
+
+#include <fnmatch.h>
+
+#include "base/clock.h"
+
+/* A callback and its dispatch put at least this many frames between a driver and a wait. */
+#define CALLBACK_FRAMES 2
+
+static const char *const drivers[] = {
+	"uv_run",      "event_base_loop", "ev_run", "g_main_loop_run", "sd_event_loop", "aeMain",
+	"run_forever", "mainLoop",	  NULL,
+};
+
+static const char *const shared_runtimes[] = {
+	"*tokio::runtime::scheduler::multi_thread*",
+	"*tokio::runtime::thread_pool*",
+	"runtime.netpoll",
+	NULL,
+};
+
+static const char *const parkers[] = {
+	"*tokio::runtime::*::park*",
+	"runtime.notesleep",
+	"runtime.sysmon",
+	"pthread_cond_*wait",
+	NULL,
+};
+
+static bool is_driver(const struct frame *frame)
+{
+	const char *dot;
+
+	/* uvloop carries a libuv of its own, which may have no symbols. */
+	if (frame->lang == LANG_NATIVE && frame->module && strstr(frame->module, "/uvloop/loop."))
+		return true;
+	if (!frame->function || frame->lang == LANG_JS)
+		return false;
+	dot = frame->lang == LANG_PYTHON ? strrchr(frame->function, '.') : NULL;
+	return g_strv_contains(drivers, dot ? dot + 1 : frame->function);
+}
+
+/* The outermost driver's position, or -1. */
+static int driver_index(const struct stack *stack)
+{
+	int i = stack ? (int)stack->depth - 1 : -1;
+
+	while (i >= 0 && !is_driver(&stack->frames[i]))
+		i--;
+	return i;
+}
+
+static bool has_function(const struct stack *stack, const char *const *patterns)
+{
+	for (unsigned int i = 0; stack && i < stack->depth; i++)
+		for (const char *const *p = patterns; *p && stack->frames[i].function; p++)
+			if (!fnmatch(*p, stack->frames[i].function, 0))
+				return true;
+	return false;
+}
+
+static bool has_module(const struct stack *stack, const char *suffix)
+{
+	for (unsigned int i = 0; i < stack->depth; i++)
+		if (stack->frames[i].module && strstr(stack->frames[i].module, suffix))
+			return true;
+	return false;
+}
+
+static bool is_whole(const struct stack *stack)
+{
+	return stack && stack->depth && stack->complete && !stack->interpreter_unread;
+}
+
+bool stack_has_driver(const struct stack *stack)
+{
+	return driver_index(stack) >= 0;
+}
+
+bool stack_is_parked(const struct stack *stack)
+{
+	return has_function(stack, parkers);
+}
+
+enum whereabouts stack_whereabouts(const struct stack *stack, const struct stack *wait)
+{
+	if (stack_has_driver(stack))
+		return LOOP_INSIDE;
+	/* An interpreted loop that was left before its frames could be read had a driver too. */
+	if (!is_whole(stack) || !wait || !(stack_has_driver(wait) || wait->interpreter_unread))
+		return LOOP_UNKNOWN;
+	/* A fiber has a stack of its own, and the agent runs callbacks outside the real driver. */
+	if (wait->complete &&
+	    !frame_same_function(&stack->frames[stack->depth - 1], &wait->frames[wait->depth - 1]))
+		return LOOP_UNKNOWN;
+	return has_module(stack, "/libloopwatch.so") ? LOOP_UNKNOWN : LOOP_LEFT;
+}
+
+/*
+ * How many calls lie between the wait and the frame `outer`. An interpreter's native frames vary
+ * as it specialises its code, so where there are interpreted frames only they count.
+ */
+static int calls_below(const struct stack *stack, int outer)
+{
+	int count[LANG_COUNT] = {};
+
+	for (int i = 0; i < outer; i++)
+		count[stack->frames[i].lang]++;
+	return count[LANG_PYTHON] + count[LANG_JS] ?: count[LANG_NATIVE];
+}
+
+/* How many more calls `other` is from its driver, or from the thread's start, than `own`. */
+static int extra_calls(const struct stack *own, const struct stack *other)
+{
+	if (stack_has_driver(own))
+		return calls_below(other, driver_index(other)) -
+		       calls_below(own, driver_index(own));
+	return calls_below(other, other->depth) - calls_below(own, own->depth);
+}
+
+static bool same_calls(const struct stack *a, const struct stack *b)
+{
+	if (!is_whole(a) || !is_whole(b) || a->depth != b->depth)
+		return false;
+	for (unsigned int i = 0; i < a->depth; i++)
+		if (!frame_same_function(&a->frames[i], &b->frames[i]))
+			return false;
+	return true;
+}
+
+/* To take a loop's own wait for a nested one would turn idleness into stalls, so doubt says own. */
+static enum probe_role judge_same_instance(const struct wait_facts *own,
+					   const struct wait_facts *other)
+{
+	bool peeks = other->wait.timeout_ns <= NS_PER_MS;
+
+	if (!peeks || !own->stack || !other->stack || other->wait.sp >= own->wait.sp ||
+	    own->stack->interpreter_unread || other->stack->interpreter_unread)
+		return PROBE_OWN;
+	if (stack_whereabouts(other->stack, own->stack) == LOOP_LEFT)
+		return PROBE_OWN;
+	/* A stack too deep to copy whole is far deeper than the loop's. */
+	if (!other->stack->complete && !stack_has_driver(other->stack))
+		return own->wait.sp - other->wait.sp > PROBE_STACK_BYTES / 2 ? PROBE_NESTED :
+									       PROBE_OWN;
+	return extra_calls(own->stack, other->stack) >=
+			       (stack_has_driver(own->stack) ? CALLBACK_FRAMES : 1) ?
+		       PROBE_NESTED :
+		       PROBE_OWN;
+}
+
+/* Whether `other` is what the same driver does when it runs another loop. */
+static bool is_another_run(const struct wait_facts *own, const struct wait_facts *other)
+{
+	return other->wait.kind == own->wait.kind && probe_wait_instance(&own->wait) &&
+	       stack_has_driver(own->stack) && stack_has_driver(other->stack) &&
+	       !other->stack->interpreter_unread && !extra_calls(own->stack, other->stack);
+}
+
+enum probe_role wait_judge(const struct wait_facts *own, const struct wait_facts *other)
+{
+	bool same_kind = own->wait.kind == other->wait.kind;
+	enum whereabouts where = stack_whereabouts(other->stack, own->stack);
+
+	if (same_kind && own->wait.file == other->wait.file)
+		return judge_same_instance(own, other);
+	if (other->watches_loop)
+		return PROBE_OWN;
+	if (where == LOOP_LEFT || is_another_run(own, other))
+		return PROBE_LEAD;
+	if (same_kind && same_calls(own->stack, other->stack))
+		return PROBE_OWN;
+	/* Callbacks do not run servers of their own. */
+	if (other->listens && other->wait.kind != PROBE_IO_URING &&
+	    !(where == LOOP_INSIDE && stack_has_driver(own->stack) && own->listens))
+		return PROBE_LEAD;
+	return PROBE_NESTED;
+}
+
+bool wait_is_under_a_loop(const struct wait_facts *first)
+{
+	static const char *const helpers[] = { "node::SyncProcessRunner::*", NULL };
+	const struct stack *stack = first->stack;
+	int outer = driver_index(stack);
+
+	if (first->listens)
+		return false;
+	for (int i = 0; i < outer && stack->frames[outer].function; i++)
+		if (stack->frames[i].function == stack->frames[outer].function &&
+		    stack->frames[i].module == stack->frames[outer].module &&
+		    !has_module(stack, "/uvloop/loop."))
+			return true;
+	return has_function(stack, helpers);
+}
+
+bool wait_is_shared(const struct stack *wait, const char *comm)
+{
+	return has_function(wait, shared_runtimes) || g_str_has_prefix(comm, "tokio-r");
+}
