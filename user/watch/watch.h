@@ -21,12 +21,12 @@ struct watch;
  */
 int watch_start(const struct watch_config *config, struct sink *sink, struct watch **out);
 
-/* Becomes readable when every selector is a PID and all those processes and their children are
- * gone. */
+/* Becomes readable when every selector is a PID and all those processes are gone. */
 int watch_done_fd(const struct watch *watch);
 
 /*
- * Writes `unfinished` stalls, the last stats and the summary, and detaches. Gives up on a target
- * that cannot be read after a few seconds; `sink` is never used afterwards. Takes NULL.
+ * Writes `unfinished` stalls, the last stats and the summary, and detaches. `sink` is never used
+ * afterwards. Returns -ETIMEDOUT if a thread is stuck reading a target: that thread keeps the
+ * watch and its config, and the process should exit. Takes NULL.
  */
-void watch_stop(struct watch *watch);
+int watch_stop(struct watch *watch);

@@ -1,0 +1,349 @@
+#include "watch/loops.h"
+
+#include "base/clock.h"
+#include "probe/inspect.h"
+#include "watch/judge.h"
+#include "watch/reports.h"
+
+#define MIN_REFRESH_NS (2 * NS_PER_MS)
+#define MAX_REFRESH_NS NS_PER_S
+/* A wait whose frames could not be read in this long is not tried again. */
+#define WAIT_STACK_PATIENCE_NS (60 * NS_PER_S)
+
+static struct action_loop action_facts(const struct watched_loop *loop)
+{
+	const struct process *process = loop->process;
+	bool polls = !probe_wait_instance(&loop->wait);
+
+	return (struct action_loop){
+		.rule = process->rule,
+		.id = loop->id,
+		.pid = process->pid,
+		.tid = loop->tid,
+		.own_tid = loop->own_tid,
+		.pidfd = process->pidfd,
+		.fd = polls ? -1 : loop->wait.fd,
+		.listeners = (const void *)loop->listeners->data,
+		.listener_count = loop->listeners->len,
+		.named = process->named,
+		.serves = loop->serves,
+		.in_doubt = loop->crew.shared || loop->crew.threads->len - loop->spares > 1 ||
+			    (polls && !loop->listeners->len) ||
+			    (loop->presumed && process->guessed),
+	};
+}
+
+void loop_write(struct analyst *analyst, struct watched_loop *loop)
+{
+	const struct process *process = loop->process;
+	struct loop record = {
+		.id = loop->id,
+		.pid = process->pid,
+		.tid = loop->tid,
+		.comm = loop->comm,
+		.wait = loop->wait.kind - PROBE_EPOLL,
+		.cgroup = process->origin.cgroup,
+		.container = process->origin.container,
+		.container_pid = process->origin.container_pid,
+		.threshold_ns = process->rule->threshold_ns,
+	};
+
+	ACTIONS_CALL(loop->crew.actions, describe_loop, &record);
+	analyst_write(analyst, &(struct record){ .type = RECORD_LOOP, .loop = &record });
+}
+
+void loop_harvest(struct watched_loop *loop)
+{
+	for (unsigned int i = 0; i < loop->crew.threads->len; i++) {
+		struct thread *thread = loop->crew.threads->pdata[i];
+
+		/* A spare's handlers are not the loop's iterations. */
+		if (!thread->slot->spare)
+			account_harvest(&loop->account, &thread->slot->counts, &thread->harvested,
+					thread->counted_up_to);
+	}
+}
+
+bool loop_is_confirmed(struct watched_loop *loop)
+{
+	bool ring = loop->wait.kind == PROBE_IO_URING;
+
+	if (loop->id || loop->wait.kind == PROBE_EPOLL ||
+	    (ring ? loop->found_asleep : loop->listeners->len))
+		return true;
+	loop_harvest(loop);
+	return loop->account.total.iterations > ring || (ring && loop->serves && loop->has_stalled);
+}
+
+static uint64_t next_loop_id(void)
+{
+	static _Atomic uint64_t last_id;
+
+	return ++last_id;
+}
+
+bool loop_is_reported(struct analyst *analyst, struct watched_loop *loop)
+{
+	const struct rule *rule = loop->process->rule;
+	void *states[ACTION_COUNT] = {};
+	struct action_loop facts;
+
+	if (loop->id)
+		return true;
+	if (!loop_is_confirmed(loop) || !(rule->selector_count || rule->all || loop->serves))
+		return false;
+
+	loop->id = next_loop_id();
+	facts = action_facts(loop);
+	if (facts.pidfd >= 0)
+		actions_join(&analyst->actions, &facts, states);
+	pthread_mutex_lock(&analyst->watchdog->roster_lock);
+	memcpy(loop->crew.actions, states, sizeof(states));
+	pthread_mutex_unlock(&analyst->watchdog->roster_lock);
+
+	for (unsigned int i = 0; i < loop->crew.threads->len; i++) {
+		struct thread *thread = loop->crew.threads->pdata[i];
+
+		if (loop->wait.kind == PROBE_IO_URING)
+			SLOT_SET(thread->slot->settled, true);
+		if (thread->muted)
+			thread->ignore_before_ns = clock_now_ns();
+		thread->muted = false;
+	}
+	watchdog_kick(analyst->watchdog);
+	if (analyst->started)
+		loop_write(analyst, loop);
+	return true;
+}
+
+static void learn_files(struct analyst *analyst, struct watched_loop *loop, struct thread *thread,
+			const GArray *files)
+{
+	struct action_loop facts;
+
+	/* A thread that has exited shows no files. */
+	if (files->len)
+		g_array_set_size(loop->listeners, 0);
+	for_each_file(file, files) {
+		struct action_listener listener = { .fd = file->fd, .inode = file->inode };
+
+		if (file->flags & PROBE_FILE_LISTENS)
+			g_array_append_val(loop->listeners, listener);
+	}
+	loop->serves |= files_serve(files);
+	loop->refreshed_ns = clock_now_ns();
+	if (loop->listeners->len && loop->wait.kind != PROBE_IO_URING)
+		SLOT_SET(thread->slot->settled, true);
+
+	facts = action_facts(loop);
+	ACTIONS_CALL(loop->crew.actions, update, &facts);
+	loop_is_reported(analyst, loop);
+}
+
+void loop_refresh(struct analyst *analyst, struct watched_loop *loop)
+{
+	struct thread *thread = loop->crew.owner;
+	g_autoptr(GArray) files = NULL;
+
+	/* The probes may have moved the thread on to another loop. */
+	if (!thread || thread->slot->wait.kind != loop->wait.kind ||
+	    probe_wait_instance(&thread->slot->wait) != probe_wait_instance(&loop->wait))
+		return;
+	files = loop_files(analyst->probe, thread);
+	learn_files(analyst, loop, thread, files);
+}
+
+void loop_set_wait(struct watched_loop *loop, const struct wait_facts *facts)
+{
+	struct stack *stack = stack_ref((struct stack *)facts->stack);
+
+	stack_unref(loop->wait_stack);
+	loop->wait_stack = stack;
+	loop->wait = facts->wait;
+}
+
+static bool lacks_wait_stack(const struct watched_loop *loop, uint64_t now_ns)
+{
+	return (!loop->wait_stack || loop->wait_stack->interpreter_unread) && loop->crew.owner &&
+	       now_ns < loop->found_ns + WAIT_STACK_PATIENCE_NS;
+}
+
+/* A loop's descriptors matter until it is known to serve, and for as long as it is steered. */
+static bool needs_files(const struct watched_loop *loop)
+{
+	const struct rule *rule = loop->process->rule;
+	bool polls = !probe_wait_instance(&loop->wait);
+
+	return !loop->id || rule->steer || (rule->kill_after_ns && !loop->serves) ||
+	       (polls && !loop->listeners->len);
+}
+
+static void refresh_if_due(struct analyst *analyst, struct watched_loop *loop, uint64_t now_ns)
+{
+	struct thread *owner = loop->crew.owner;
+
+	if (now_ns < loop->refresh_ns)
+		return;
+	if (lacks_wait_stack(loop, now_ns))
+		judge_idle_wait(analyst, owner);
+	if (needs_files(loop) && owner && SLOT_GET(owner->slot->entered_ns) > loop->refreshed_ns)
+		loop_refresh(analyst, loop);
+
+	/* Rounded, so that many loops share one wake-up. */
+	loop->refresh_ns = now_ns - loop->found_ns < MAX_REFRESH_NS ?
+				   now_ns + MAX(now_ns - loop->found_ns, MIN_REFRESH_NS) :
+				   (now_ns / MAX_REFRESH_NS + 1) * MAX_REFRESH_NS;
+	if (!needs_files(loop) && !lacks_wait_stack(loop, now_ns))
+		loop->refresh_ns = NEVER;
+}
+
+uint64_t loops_refresh(struct analyst *analyst, uint64_t now_ns)
+{
+	uint64_t next_ns = NEVER;
+
+	for (GList *link = analyst->loops.head; link; link = link->next) {
+		struct watched_loop *loop = link->data;
+
+		refresh_if_due(analyst, loop, now_ns);
+		next_ns = MIN(next_ns, loop->refresh_ns);
+	}
+	return next_ns;
+}
+
+bool loops_have_instance(const struct analyst *analyst, uint64_t instance)
+{
+	for (GList *link = analyst->loops.head; link; link = link->next)
+		if (probe_wait_instance(&((struct watched_loop *)link->data)->wait) == instance)
+			return true;
+	return false;
+}
+
+static struct watched_loop *loop_find(const struct process *process, uint64_t instance)
+{
+	for (unsigned int i = 0; instance && i < process->loops->len; i++) {
+		struct watched_loop *loop = process->loops->pdata[i];
+
+		if (probe_wait_instance(&loop->wait) == instance)
+			return loop;
+	}
+	return NULL;
+}
+
+static struct watched_loop *loop_new(struct analyst *analyst, const struct thread *thread,
+				     const struct wait_facts *first)
+{
+	struct watched_loop *loop = g_new0(struct watched_loop, 1);
+
+	loop->crew.threads = g_ptr_array_new();
+	loop->link.data = loop;
+	loop->process = thread->process;
+	loop->tid = thread->tid;
+	loop->own_tid = thread->own_tid;
+	memcpy(loop->comm, thread->slot->comm, sizeof(loop->comm) - 1);
+	loop->listeners = g_array_new(FALSE, FALSE, sizeof(struct action_listener));
+	loop->presumed = !first->wait.sp;
+	loop->found_ns = clock_now_ns();
+	loop->refresh_ns = loop->found_ns + MIN_REFRESH_NS;
+	loop_set_wait(loop, first);
+	analyst->refresh_ns = MIN(analyst->refresh_ns, loop->refresh_ns);
+	g_ptr_array_add(loop->process->loops, loop);
+	g_queue_push_tail_link(&analyst->loops, &loop->link);
+	return loop;
+}
+
+/* A second thread may have been handed the loop for good. turns.c sees whether they alternate. */
+static void crew_add(struct watched_loop *loop, struct thread *thread,
+		     const struct wait_facts *first)
+{
+	struct crew *crew = &loop->crew;
+
+	g_ptr_array_add(crew->threads, thread);
+	thread->crew = crew;
+	if (thread->slot->spare) {
+		loop->spares++;
+		return;
+	}
+	if (crew->owner)
+		SLOT_SET(crew->owner->slot->shared, true);
+	crew->shared |=
+		probe_wait_instance(&first->wait) &&
+		(crew->threads->len - loop->spares > 2 || wait_is_shared(first->stack, loop->comm));
+	SLOT_SET(thread->slot->shared, crew->shared);
+	crew->owner = thread;
+	crew->handed_ns = thread->slot->entered_ns;
+}
+
+void loop_join(struct analyst *analyst, struct thread *thread, const struct wait_facts *first,
+	       const GArray *files, bool found_asleep)
+{
+	struct watched_loop *loop = loop_find(thread->process, probe_wait_instance(&first->wait));
+
+	if (!loop)
+		loop = loop_new(analyst, thread, first);
+	else if (first->stack && !loop->crew.shared)
+		loop_set_wait(loop, first);
+	loop->found_asleep |= found_asleep;
+	thread->loop = loop;
+	pthread_mutex_lock(&analyst->watchdog->roster_lock);
+	crew_add(loop, thread, first);
+	pthread_mutex_unlock(&analyst->watchdog->roster_lock);
+	watchdog_kick(analyst->watchdog);
+	if (files)
+		learn_files(analyst, loop, thread, files);
+}
+
+static void crew_remove(struct watched_loop *loop, struct thread *thread)
+{
+	struct crew *crew = &loop->crew;
+
+	alarm_clear(thread);
+	thread->crew = NULL;
+	g_ptr_array_remove(crew->threads, thread);
+	loop->spares -= thread->slot->spare;
+	if (crew->owner != thread)
+		return;
+	crew->owner = NULL;
+	for (unsigned int i = 0; i < crew->threads->len; i++)
+		if (!((struct thread *)crew->threads->pdata[i])->slot->spare)
+			crew->owner = crew->threads->pdata[i];
+	/* The loop has been handed back. */
+	if (crew->owner && !crew->shared) {
+		crew->owner->ignore_before_ns = clock_now_ns();
+		SLOT_SET(crew->owner->slot->shared, false);
+	}
+}
+
+static void loop_end(struct analyst *analyst, struct watched_loop *loop)
+{
+	if (loop->id) {
+		analyst_begin(analyst);
+		ledger_close(analyst, loop);
+	} else if (loop_is_confirmed(loop)) {
+		ledger_count_unreported(analyst->ledger);
+	}
+	ACTIONS_CALL(loop->crew.actions, leave);
+	g_queue_unlink(&analyst->loops, &loop->link);
+	g_ptr_array_remove_fast(loop->process->loops, loop);
+	g_ptr_array_unref(loop->crew.threads);
+	g_array_unref(loop->listeners);
+	stack_unref(loop->wait_stack);
+	g_free(loop);
+}
+
+void loop_leave(struct analyst *analyst, struct thread *thread)
+{
+	struct watched_loop *loop = thread->loop;
+
+	if (!loop)
+		return;
+	reports_dismiss(analyst, thread, NULL);
+	loop_is_reported(analyst, loop);
+	loop_harvest(loop);
+	thread->loop = NULL;
+	thread->muted = false;
+	pthread_mutex_lock(&analyst->watchdog->roster_lock);
+	crew_remove(loop, thread);
+	pthread_mutex_unlock(&analyst->watchdog->roster_lock);
+	if (!loop->crew.threads->len)
+		loop_end(analyst, loop);
+}

@@ -1,0 +1,41 @@
+/* A watched program image, for as long as one of its threads has a slot. The analyst's. */
+#pragma once
+
+#include "probe/origin.h"
+#include "probe/probe.h"
+#include "stack/space.h"
+#include "stall/rule.h"
+
+struct process {
+	pid_t pid;
+	int pidfd;
+	uint64_t image;
+	const struct rule *rule;
+	bool named;
+	bool guessed; /* which thread's stall began before attach is a guess */
+	unsigned int users;
+	GPtrArray *loops;
+	struct origin origin;
+	struct space *space;
+	pthread_mutex_t capture_lock;
+};
+
+struct processes {
+	struct probe *probe;
+	const struct rule *rules;
+	struct symbols *symbols;
+	GHashTable *table;
+};
+
+void processes_init(struct processes *processes, struct probe *probe, const struct rule *rules,
+		    char *const *debug_dirs);
+void processes_clear(struct processes *processes);
+
+/* Takes a use of the process with that PID and `target`, which may be gone already. */
+struct process *process_get(struct processes *processes, pid_t pid, struct probe_target *target);
+void process_put(struct processes *processes, struct process *process); /* takes NULL */
+/* Stops reading the process if it has exited or execed, and says whether it has. */
+bool process_notice_end(struct processes *processes, struct process *process);
+
+/* space_capture(), from either the sampler or the analyst. Takes NULL. */
+void process_capture(struct process *process, struct capture *capture);

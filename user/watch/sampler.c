@@ -1,0 +1,262 @@
+#include "watch/sampler.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/priority.h"
+#include "watch/sampling.h"
+#include "watch/subject.h"
+
+/* Listing a process's descriptors takes no more than these fractions of the sampler's time. */
+#define CENSUS_DUTY 10
+#define SPIN_DUTY 100
+
+#define CENSUS_PERIOD_NS (10 * NS_PER_MS)
+#define SPIN_PERIOD_NS (10 * NS_PER_MS)
+#define BUSY_PERIOD_NS (250 * NS_PER_MS)
+/* An iteration that does nothing is shorter than this. */
+#define SPIN_ITERATION_NS (500 * NS_PER_US)
+
+GArray *loop_files(struct probe *probe, const struct thread *thread)
+{
+	struct probe_wait wait = thread->slot->wait;
+	g_autoptr(GArray) poll_set = NULL;
+
+	/* Once a select has returned, its sets hold the result, and only their size says anything.
+	 */
+	if (wait.kind == PROBE_SELECT && thread->slot->clock.state != PROBE_IDLE)
+		poll_set = poll_set_below(wait.count);
+	else
+		poll_set = peek_poll_set(thread->tid, &wait);
+	return watched_files(probe, thread->pid, thread->tid, &wait, poll_set);
+}
+
+/* Counts who is being held up. */
+static void take_census(struct sampler *sampler, struct sampling *sampling)
+{
+	struct episode *episode = sampling->episode;
+	uint64_t began_ns = clock_now_ns(), ended_ns;
+	g_autoptr(GArray) files = NULL;
+	struct message *message;
+
+	if (began_ns < sampler->census_after_ns || began_ns < sampling->census_ns ||
+	    episode->kind == EPISODE_SPIN || episode->dismissed)
+		return;
+	files = loop_files(sampler->probe, episode->thread);
+	ended_ns = clock_now_ns();
+	sampler->census_after_ns = began_ns + (ended_ns - began_ns) * CENSUS_DUTY;
+	sampling->census_ns = ended_ns + MAX(CENSUS_PERIOD_NS, (ended_ns - episode->start_ns) / 16);
+	if (!episode_lasts(episode))
+		return;
+	message = message_new(MESSAGE_WAITING, episode->thread, episode);
+	message->waiting = files_waiting(files);
+	sampling_send(sampler, sampling, message);
+}
+
+static void answer_events(struct sampler *sampler, struct thread *thread)
+{
+	uint64_t now_ns = clock_now_ns();
+	struct probe_snapshot snapshot;
+	int fd = thread->slot->wait.fd;
+
+	if (fd >= 0 && !inspect_thread(sampler->probe, thread->tid, fd, &snapshot) &&
+	    snapshot.events_wait) {
+		thread->events_seen_ns = now_ns;
+		watchdog_kick(sampler->watchdog);
+	}
+}
+
+/* Whether the thread has turned fast on its CPU between two looks. */
+static bool has_burned(const struct spin_watch *watch, const struct slot_reading *now,
+		       uint64_t iterations)
+{
+	uint64_t running_ns = now->now_ns - watch->last.now_ns;
+
+	for (int state = 0; state < PROBE_OFF_STATES; state++)
+		running_ns -= MIN(running_ns, now->spent.ns[state] - watch->last.spent.ns[state]);
+	return (iterations - watch->iterations) * SPIN_ITERATION_NS > running_ns &&
+	       now->spent.ns[PROBE_BLOCKED] - watch->last.spent.ns[PROBE_BLOCKED] <= running_ns;
+}
+
+static enum spin_verdict look_for_spin(struct sampler *sampler, struct thread *thread,
+				       const struct slot_reading *reading)
+{
+	struct probe_wait wait = thread->slot->wait;
+	g_autoptr(GArray) poll_set = peek_poll_set(thread->tid, &wait);
+	g_autoptr(GArray) files = NULL;
+
+	if (wait.kind == PROBE_IO_URING)
+		return SPIN_NONE;
+	files = watched_files(sampler->probe, thread->pid, thread->tid, &wait, poll_set);
+	return spin_observe(&thread->spin_watch.detector, files, reading->now_ns);
+}
+
+static void answer_spin(struct sampler *sampler, struct thread *thread)
+{
+	struct spin_watch *watch = &thread->spin_watch;
+	struct slot_reading reading = slot_read(thread->slot);
+	uint64_t iterations = thread->slot->counts.iterations, awake_ns = thread->slot->awake_ns;
+	enum spin_verdict verdict;
+	uint64_t pause_ns;
+
+	if (!watch->first_ns || awake_ns != watch->awake_ns)
+		*watch = (struct spin_watch){ .awake_ns = awake_ns, .first_ns = reading.now_ns };
+	else if (!thread->spin_since_ns && !has_burned(watch, &reading, iterations))
+		watch->detector.agreed = 0;
+	verdict = look_for_spin(sampler, thread, &reading);
+	watch->last = reading;
+	watch->iterations = iterations;
+
+	if (verdict != SPIN_FOUND) {
+		thread->spin_since_ns = 0;
+		if (watch->detector.agreed == 1)
+			thread->spin_spent = reading.spent;
+	} else if (!thread->spin_since_ns) {
+		/* Stuck at the first look, it has most likely been since it last slept. */
+		bool since_waking =
+			watch->detector.since_ns == watch->first_ns &&
+			watch->first_ns < awake_ns + 2 * thread->slot->target.threshold_ns;
+
+		thread->spin_since_ns = since_waking ? awake_ns : watch->detector.since_ns;
+	}
+	pause_ns = MIN((reading.now_ns - watch->first_ns) / (verdict == SPIN_FOUND ? 32 : 2),
+		       verdict == SPIN_SUSPECTED ? 0 : BUSY_PERIOD_NS);
+	thread->ask_after_ns =
+		reading.now_ns + MAX(MAX(pause_ns, SPIN_PERIOD_NS),
+				     (clock_now_ns() - reading.now_ns) *
+					     (verdict == SPIN_NONE ? SPIN_DUTY : CENSUS_DUTY));
+}
+
+static void on_arm(struct sampler *sampler, struct episode *episode)
+{
+	struct thread *thread = episode->thread;
+
+	if (episode->kind == EPISODE_SPIN)
+		episode->resource =
+			file_name(sampler->probe, thread->tid, &thread->spin_watch.detector.stuck);
+	sampling_begin(sampler, episode);
+}
+
+static void on_flag(struct sampler *sampler, struct message *message)
+{
+	struct episode *episode = message->episode;
+	struct probe_snapshot snapshot;
+
+	message->loop_closed =
+		!inspect_thread(sampler->probe, episode->thread->tid, 0, &snapshot) &&
+		snapshot.loop_closed && episode_lasts(episode);
+	sampling_drain(sampler, episode->sampling, NEVER);
+	sampling_flush(sampler, episode->sampling, &message->measure);
+	take_census(sampler, episode->sampling);
+}
+
+/* Returns whether the analyst needs to hear of it. */
+static bool on_end(struct sampler *sampler, struct message *message)
+{
+	struct episode *episode = message->episode;
+	struct sampling *sampling = episode->sampling;
+
+	if (sampling && episode->id) {
+		sampling_drain(sampler, sampling, episode->start_ns + message->measure.duration_ns);
+		sampling_flush(sampler, sampling, &message->measure);
+	}
+	if (sampling)
+		sampling_end(sampler, sampling);
+	if (episode->id)
+		return true;
+	episode_free(episode);
+	return false;
+}
+
+static void handle(struct sampler *sampler, struct message *message)
+{
+	bool pass_on = false;
+
+	switch (message->type) {
+	case MESSAGE_ARM:
+		on_arm(sampler, message->episode);
+		break;
+	case MESSAGE_ASK_EVENTS:
+		answer_events(sampler, message->thread);
+		message->thread->asked = false;
+		break;
+	case MESSAGE_ASK_SPIN:
+		answer_spin(sampler, message->thread);
+		message->thread->asked = false;
+		break;
+	case MESSAGE_WAKER:
+		return sampling_send(sampler, message->episode->sampling, message);
+	case MESSAGE_END:
+		pass_on = on_end(sampler, message);
+		break;
+	case MESSAGE_FLAG:
+	case MESSAGE_PROGRESS:
+		on_flag(sampler, message);
+		/* fall through */
+	default:
+		pass_on = true;
+	}
+	if (pass_on)
+		mailbox_post(sampler->out, message);
+	else
+		message_free(message);
+}
+
+static void poll_timer(GArray *fds, const struct sampled_thread *thread)
+{
+	if (thread->perf) {
+		struct pollfd fd = { .fd = perf_fd(thread->perf), .events = POLLIN };
+
+		g_array_append_val(fds, fd);
+	}
+}
+
+/* Does what is due for each episode, and sleeps until more is. */
+static void sample_and_sleep(struct sampler *sampler, GArray *fds)
+{
+	struct pollfd mail = { .fd = sampler->in.fd, .events = POLLIN };
+	uint64_t next_ns = NEVER;
+
+	g_array_set_size(fds, 0);
+	g_array_append_val(fds, mail);
+	for (GList *link = sampler->samplings.head; link; link = link->next) {
+		struct sampling *sampling = link->data;
+
+		sampling_drain(sampler, sampling, NEVER);
+		if (sampling->next_ns <= clock_now_ns()) {
+			sampling_tick(sampler, sampling);
+			if (sampling->flagged && sampling->next_ns != NEVER)
+				take_census(sampler, sampling);
+		}
+		next_ns = MIN(next_ns, sampling->next_ns);
+		if (episode_lasts(sampling->episode)) {
+			poll_timer(fds, &sampling->self);
+			poll_timer(fds, &sampling->holder);
+		}
+	}
+	poll_until((struct pollfd *)(void *)fds->data, fds->len, next_ns);
+}
+
+void *sampler_run(void *arg)
+{
+	g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
+	struct sampler *sampler = arg;
+	int warm_fd = perf_warm_up();
+	bool stopped = false;
+
+	priority_raise(PRIORITY_SAMPLER);
+	while (!stopped) {
+		struct message *message;
+		GQueue messages;
+
+		sample_and_sleep(sampler, fds);
+		messages = mailbox_collect(&sampler->in);
+		while ((message = message_pop(&messages))) {
+			stopped = message->type == MESSAGE_STOP;
+			handle(sampler, message);
+		}
+	}
+	if (warm_fd >= 0)
+		close(warm_fd);
+	return NULL;
+}

@@ -1,0 +1,359 @@
+#include "watch/sampling.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "watch/process.h"
+#include "watch/subject.h"
+
+#define MAX_SAMPLES_IN_FLIGHT 512
+#define MAX_INTERVAL_NS (100 * NS_PER_MS)
+/* All episodes together are sampled no more often than this. */
+#define SHARED_INTERVAL_NS (250 * NS_PER_US)
+/* A sample stands for at most this many intervals outside its own block. */
+#define MAX_INTERVALS 6
+
+static uint64_t interval_at(const struct sampler *sampler, const struct episode *episode,
+			    uint64_t now_ns)
+{
+	uint64_t shortest_ns = CLAMP(episode->threshold_ns / 8, SHARED_INTERVAL_NS, NS_PER_MS);
+	uint64_t backed_off_ns = MIN((now_ns - episode->start_ns) / 32, MAX_INTERVAL_NS);
+
+	return MAX(MAX(shortest_ns, backed_off_ns), sampler->samplings.length * SHARED_INTERVAL_NS);
+}
+
+void sampling_begin(struct sampler *sampler, struct episode *episode)
+{
+	struct sampling *sampling = g_new0(struct sampling, 1);
+
+	sampling->link.data = sampling;
+	sampling->episode = episode;
+	sampling->self.who.tid = episode->thread->tid;
+	sampling->last =
+		(struct slot_reading){ .now_ns = episode->start_ns, .spent = episode->start_spent };
+	episode->sampling = sampling;
+	g_queue_push_tail_link(&sampler->samplings, &sampling->link);
+	sampling_tick(sampler, sampling);
+}
+
+static void timer_stop(struct sampled_thread *thread)
+{
+	perf_close(thread->perf);
+	*thread = (struct sampled_thread){};
+}
+
+void sampling_end(struct sampler *sampler, struct sampling *sampling)
+{
+	struct message *message;
+
+	while ((message = message_pop(&sampling->held)))
+		message_free(message);
+	timer_stop(&sampling->self);
+	timer_stop(&sampling->holder);
+	g_queue_unlink(&sampler->samplings, &sampling->link);
+	sampling->episode->sampling = NULL;
+	g_free(sampling);
+}
+
+void sampling_send(struct sampler *sampler, struct sampling *sampling, struct message *message)
+{
+	if (!sampling->flagged) {
+		g_queue_push_tail_link(&sampling->held, &message->link);
+		return;
+	}
+	if (message->sample && sampler->out->samples++ >= MAX_SAMPLES_IN_FLIGHT &&
+	    message->sample->capture.stack) {
+		capture_clear(&message->sample->capture);
+		sampler->lost_samples++;
+	}
+	mailbox_post(sampler->out, message);
+}
+
+static struct message *sample_new(enum message_type type, struct episode *episode)
+{
+	struct message *message = message_new(type, episode->thread, episode);
+
+	message->sample = g_new0(struct sample, 1);
+	return message;
+}
+
+static void timer_start(struct sampler *sampler, struct sampled_thread *thread, uint64_t period_ns)
+{
+	struct probe_snapshot snapshot;
+
+	if (thread->perf)
+		return perf_slow_down(thread->perf, period_ns);
+	if (thread->refused || inspect_thread(sampler->probe, thread->who.tid, 0, &snapshot))
+		return;
+	thread->who = snapshot.self;
+	thread->tls = snapshot.regs.tls;
+	thread->refused = perf_open(thread->who.tid, period_ns, &thread->perf);
+}
+
+/* An interpreter's frames are read after the moment, and count only if the episode still lasts. */
+static void add_runtime(struct episode *episode, struct capture *capture)
+{
+	if (episode_lasts(episode))
+		process_capture(episode->thread->process, capture);
+	if (!episode_lasts(episode))
+		g_clear_pointer(&capture->runtime, g_bytes_unref);
+}
+
+static struct message *timer_next(struct sampler *sampler, struct sampling *sampling,
+				  struct sampled_thread *thread, uint64_t end_ns)
+{
+	struct episode *episode = sampling->episode;
+	struct capture capture = { .tid = thread->who.tid,
+				   .own_tid = thread->who.own_tid,
+				   .tls = thread->tls };
+	struct slot_reading reading;
+	struct perf_sample taken;
+	struct message *message;
+
+	if (!thread->perf || !perf_next(thread->perf, &taken, &capture))
+		return NULL;
+	message = sample_new(thread == &sampling->self ? MESSAGE_SAMPLE : MESSAGE_BLOCKER, episode);
+	message->sample->capture = capture;
+	reading = slot_read(episode->thread->slot);
+	reading.now_ns = taken.time_ns + probe_clock_offset_ns(sampler->probe);
+	/* A sample from after the iteration shows the next one's code. */
+	if (reading.now_ns > end_ns) {
+		message_free(message);
+		return NULL;
+	}
+	add_runtime(episode, &message->sample->capture);
+	message->sample->scene =
+		(struct scene){ .state = PROBE_RUNNING, .in_kernel = capture.in_kernel };
+	message->sample->ns = taken.period_ns;
+	message->measure = episode_measure(episode, &reading);
+	return message;
+}
+
+void sampling_drain(struct sampler *sampler, struct sampling *sampling, uint64_t end_ns)
+{
+	struct episode *episode = sampling->episode;
+	struct message *message;
+
+	for (;;) {
+		uint64_t until_ns = end_ns == NEVER ? clock_now_ns() : end_ns;
+
+		if (end_ns == NEVER && !episode_lasts(episode))
+			return;
+		message = timer_next(sampler, sampling, &sampling->self, until_ns);
+		if (!message)
+			break;
+		sampling_send(sampler, sampling, message);
+	}
+	while ((message = timer_next(sampler, sampling, &sampling->holder, end_ns))) {
+		if (slot_read(episode->thread->slot).state == PROBE_BLOCKED &&
+		    episode_lasts(episode))
+			sampling_send(sampler, sampling, message);
+		else
+			message_free(message);
+	}
+}
+
+/* Finds a thread of the loop's process by the number that the process itself knows it by. */
+static bool find_sibling(struct sampler *sampler, const struct sampling *sampling, pid_t own_tid,
+			 struct probe_snapshot *found)
+{
+	const struct thread *thread = sampling->episode->thread;
+	pid_t tid = thread->tid == thread->own_tid ? own_tid : 0;
+
+	if (own_tid == (pid_t)sampling->holder.who.own_tid) {
+		tid = sampling->holder.who.tid;
+	} else if (!tid) {
+		g_autoptr(GArray) all = inspect_threads(sampler->probe, thread->pid);
+
+		for (unsigned int i = 0; i < all->len; i++) {
+			const struct probe_peer *peer =
+				&g_array_index(all, struct probe_snapshot, i).self;
+
+			if ((pid_t)peer->own_tid == own_tid)
+				tid = peer->tid;
+		}
+	}
+	return !inspect_thread(sampler->probe, tid, -1, found) &&
+	       (pid_t)found->self.pid == thread->pid;
+}
+
+/* Names the holder of the lock that `sample` waits for, and samples it too. */
+static void follow_holder(struct sampler *sampler, struct sampling *sampling, pid_t own_tid,
+			  struct sample *sample)
+{
+	struct episode *episode = sampling->episode;
+	struct probe_snapshot snapshot;
+	struct message *message;
+
+	if (!own_tid || !find_sibling(sampler, sampling, own_tid, &snapshot))
+		return timer_stop(&sampling->holder);
+	if (snapshot.self.tid != sampling->holder.who.tid)
+		timer_stop(&sampling->holder);
+	sample->blocker = sampling->holder.who = snapshot.self;
+	if (snapshot.state == PROBE_RUNNING)
+		return timer_start(sampler, &sampling->holder, 4 * sampling->interval_ns);
+
+	message = sample_new(MESSAGE_BLOCKER, episode);
+	if (peek_capture(&snapshot, &message->sample->capture))
+		add_runtime(episode, &message->sample->capture);
+	if (message->sample->capture.stack && peek_still(sampler->probe, &snapshot))
+		sampling_send(sampler, sampling, message);
+	else
+		message_free(message);
+}
+
+static bool has_not_run(const struct thread *thread, const struct slot_reading *reading)
+{
+	return slot_read(thread->slot).since_ns == reading->since_ns;
+}
+
+/*
+ * Samples a thread that is off its CPU. If it ran while its memory was copied, there is a sample
+ * only if `insist`, and that has no stack.
+ */
+static struct message *sample_off_cpu(struct sampler *sampler, struct sampling *sampling,
+				      const struct slot_reading *reading, bool insist)
+{
+	struct episode *episode = sampling->episode;
+	struct probe_snapshot snapshot;
+	struct subject subject = {};
+	struct message *message;
+	struct sample *sample;
+
+	if (inspect_thread(sampler->probe, episode->thread->tid, -1, &snapshot) ||
+	    !has_not_run(episode->thread, reading))
+		return NULL;
+	message = sample_new(MESSAGE_SAMPLE, episode);
+	sample = message->sample;
+	if (reading->state == PROBE_BLOCKED)
+		subject = subject_peek(&snapshot);
+	peek_capture(&snapshot, &sample->capture);
+	if (has_not_run(episode->thread, reading)) {
+		add_runtime(episode, &sample->capture);
+	} else if (insist && !subject.poll_set) {
+		capture_clear(&sample->capture);
+		subject_clear(&subject);
+	} else {
+		subject_clear(&subject);
+		message_free(message);
+		return NULL;
+	}
+
+	sample->scene = (struct scene){ .state = reading->state,
+					.frozen = snapshot.state == PROBE_STOPPED };
+	if (reading->state == PROBE_BLOCKED) {
+		subject_describe(sampler->probe, episode, &snapshot, &subject, sample);
+		follow_holder(sampler, sampling, sample->capture.lock_holder ?: subject.lock_owner,
+			      sample);
+	} else if (reading->state == PROBE_RUNQUEUE && (pid_t)snapshot.hog.pid != getpid() &&
+		   snapshot.hog.tid != snapshot.self.tid) {
+		sample->blocker = snapshot.hog;
+	}
+	subject_clear(&subject);
+	return message;
+}
+
+/* Lets the last sample off the CPU stand for the time that its state has added since. */
+static void extend(struct sampler *sampler, struct sampling *sampling,
+		   const struct measure *measure, uint64_t at_most_ns)
+{
+	enum probe_state state = sampling->block_state;
+	int64_t owed_ns = measure->spent.ns[state] - sampling->covered.ns[state];
+	struct message *message;
+
+	if (!sampling->block_since_ns || owed_ns <= 0)
+		return;
+	message = message_new(MESSAGE_EXTEND, sampling->episode->thread, sampling->episode);
+	message->ns = MIN((uint64_t)owed_ns, at_most_ns);
+	sampling->covered.ns[state] += message->ns;
+	sampling_send(sampler, sampling, message);
+}
+
+static bool in_same_block(const struct sampling *sampling, const struct slot_reading *reading)
+{
+	return reading->since_ns == sampling->block_since_ns &&
+	       reading->state == sampling->block_state;
+}
+
+/* The last block is over: it is known to have lasted until the last tick. */
+static void close_block(struct sampler *sampler, struct sampling *sampling)
+{
+	struct measure measure = episode_measure(sampling->episode, &sampling->last);
+
+	if (in_same_block(sampling, &sampling->last))
+		extend(sampler, sampling, &measure, NEVER);
+}
+
+static void tick_off_cpu(struct sampler *sampler, struct sampling *sampling,
+			 const struct slot_reading *reading)
+{
+	struct measure measure = episode_measure(sampling->episode, reading);
+	uint64_t owed_ns = measure.spent.ns[reading->state] - sampling->covered.ns[reading->state];
+	uint64_t most_ns =
+		reading->now_ns - reading->since_ns + MAX_INTERVALS * sampling->interval_ns;
+	bool same = in_same_block(sampling, reading);
+	unsigned int ticks = same ? ++sampling->block_ticks : 0;
+	struct message *message;
+
+	/* Within one block the stack cannot change, but who holds things up can. */
+	if (ticks & (ticks - 1) || (int64_t)owed_ns <= 0)
+		return;
+	/* Often it is the sampler itself that has just displaced the thread. */
+	if (reading->state == PROBE_RUNQUEUE && owed_ns < sampling->interval_ns / 2)
+		return;
+	message = sample_off_cpu(sampler, sampling, reading, owed_ns >= most_ns);
+	if (!message)
+		return;
+
+	sampling->covered.ns[reading->state] += owed_ns;
+	sampling->block_state = reading->state;
+	sampling->block_since_ns = reading->since_ns;
+	sampling->block_ticks = ticks;
+	message->sample->ns = MIN(owed_ns, most_ns);
+	message->measure = measure;
+	sampling_send(sampler, sampling, message);
+}
+
+static bool has_run_since(const struct slot_reading *before, const struct slot_reading *now)
+{
+	return now->state == PROBE_RUNNING || now->since_ns > before->now_ns;
+}
+
+void sampling_tick(struct sampler *sampler, struct sampling *sampling)
+{
+	struct episode *episode = sampling->episode;
+	struct slot_reading reading = slot_read(episode->thread->slot);
+	bool first = !sampling->interval_ns;
+
+	sampling->next_ns = NEVER;
+	if (!episode_lasts(episode) || episode->dismissed) {
+		if (episode->dismissed) {
+			timer_stop(&sampling->self);
+			timer_stop(&sampling->holder);
+		}
+		return;
+	}
+	sampling->interval_ns = interval_at(sampler, episode, reading.now_ns);
+	sampling->next_ns = reading.now_ns + sampling->interval_ns;
+
+	if (!in_same_block(sampling, &reading))
+		close_block(sampler, sampling);
+	if (reading.state < PROBE_OFF_STATES)
+		tick_off_cpu(sampler, sampling, &reading);
+	/* One long block needs no timer, which is the dearest part of sampling. */
+	if (first ? reading.state > PROBE_STOPPED : has_run_since(&sampling->last, &reading))
+		timer_start(sampler, &sampling->self, sampling->interval_ns);
+	sampling->last = reading;
+}
+
+void sampling_flush(struct sampler *sampler, struct sampling *sampling,
+		    const struct measure *measure)
+{
+	struct message *message;
+
+	sampling->flagged = true;
+	while ((message = message_pop(&sampling->held)))
+		sampling_send(sampler, sampling, message);
+	close_block(sampler, sampling);
+	extend(sampler, sampling, measure, 2 * sampling->interval_ns);
+}

@@ -1,0 +1,179 @@
+#include "watch/watch.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/diag.h"
+#include "watch/analyst.h"
+#include "watch/ledger.h"
+
+/* How long stopping waits for a thread that may be stuck reading a target. */
+#define PATIENCE_NS (3 * NS_PER_S)
+
+struct watch {
+	struct probe *probe;
+	struct watchdog watchdog;
+	struct sampler sampler;
+	struct analyst analyst;
+	pthread_t watchdog_thread;
+	pthread_t sampler_thread;
+	pthread_t analyst_thread;
+};
+
+static void watch_free(struct watch *watch)
+{
+	struct analyst *analyst = &watch->analyst;
+
+	ACTIONS_CALL(analyst->actions.open, close);
+	processes_clear(&analyst->processes);
+	ledger_free(analyst->ledger);
+	roll_close(analyst->roll);
+	mailbox_clear(&analyst->in);
+	mailbox_clear(&watch->sampler.in);
+	watchdog_clear(&watch->watchdog);
+	probe_close(watch->probe);
+	g_free(watch);
+}
+
+/* Each watched process takes a descriptor, and each stall in progress another. */
+static void allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int assemble(struct watch *watch, const struct watch_config *config, struct sink *sink)
+{
+	struct analyst *analyst = &watch->analyst;
+	struct sampler *sampler = &watch->sampler;
+	struct probe_options options;
+	int err = roll_open(config->rules, config->rule_count, &analyst->roll);
+
+	if (err)
+		return err;
+	options = roll_probe_options(analyst->roll);
+	err = probe_open(&options, &watch->probe) ?:
+		      actions_open(&analyst->actions, config->rules, config->rule_count);
+	if (err)
+		return err;
+	err = mailbox_init(&analyst->in)	 ?:
+		      mailbox_init(&sampler->in) ?:
+		      watchdog_init(&watch->watchdog, watch->probe, config->rules,
+				    config->rule_count, &sampler->in);
+	if (err)
+		return diag_error(err, "cannot start watching: %s.", strerror(-err));
+
+	sampler->probe = analyst->probe = watch->probe;
+	sampler->watchdog = analyst->watchdog = &watch->watchdog;
+	sampler->out = &analyst->in;
+	analyst->sampler = sampler;
+	analyst->config = config;
+	analyst->sink = sink;
+	analyst->refresh_ns = analyst->orphans_ns = NEVER;
+	analyst->attached_ns = clock_now_ns();
+	analyst->ledger = ledger_new(analyst->attached_ns, config->pulse_ns);
+	processes_init(&analyst->processes, watch->probe, config->rules, config->debug_dirs);
+	return 0;
+}
+
+static int spawn(pthread_t *thread, const char *name, void *(*run)(void *), void *arg)
+{
+	pthread_attr_t attributes;
+	sigset_t all;
+	int err;
+
+	sigfillset(&all);
+	pthread_attr_init(&attributes);
+	pthread_attr_setsigmask_np(&attributes, &all);
+	err = -pthread_create(thread, &attributes, run, arg);
+	pthread_attr_destroy(&attributes);
+	if (err) {
+		*thread = 0;
+		return diag_error(err, "cannot start a thread: %s. Raise the limit on tasks.",
+				  strerror(-err));
+	}
+	pthread_setname_np(*thread, name);
+	return 0;
+}
+
+int watch_start(const struct watch_config *config, struct sink *sink, struct watch **out)
+{
+	struct watch *watch = g_new0(struct watch, 1);
+	struct analyst *analyst = &watch->analyst;
+	int err;
+
+	allow_many_files();
+	err = assemble(watch, config, sink);
+	if (err) {
+		watch_free(watch);
+		return err;
+	}
+	err = spawn(&watch->sampler_thread, "sampler", sampler_run, &watch->sampler);
+	if (!err) {
+		roll_begin(analyst->roll, watch->probe);
+		watchdog_drain(&watch->watchdog);
+		mailbox_post(&watch->sampler.in, message_new(MESSAGE_READY, NULL, NULL));
+	}
+	err = err										 ?:
+		      spawn(&watch->watchdog_thread, "watchdog", watchdog_run, &watch->watchdog) ?:
+		      spawn(&watch->analyst_thread, "analyst", analyst_run, analyst);
+	if (err) {
+		watch_stop(watch);
+		return err;
+	}
+
+	g_mutex_lock(&analyst->sink_lock);
+	for (int64_t until_us = g_get_monotonic_time() + PATIENCE_NS / NS_PER_US;
+	     !analyst->started &&
+	     g_cond_wait_until(&analyst->has_started, &analyst->sink_lock, until_us);)
+		continue;
+	g_mutex_unlock(&analyst->sink_lock);
+	*out = watch;
+	return 0;
+}
+
+int watch_done_fd(const struct watch *watch)
+{
+	return roll_done_fd(watch->analyst.roll);
+}
+
+static bool join(pthread_t thread)
+{
+	struct timespec deadline = clock_timespec(clock_now_ns() + PATIENCE_NS);
+
+	return !thread || !pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline);
+}
+
+int watch_stop(struct watch *watch)
+{
+	struct analyst *analyst;
+	bool sampler_ended;
+
+	if (!watch)
+		return 0;
+	analyst = &watch->analyst;
+	watchdog_stop(&watch->watchdog);
+	if (watch->watchdog_thread)
+		pthread_join(watch->watchdog_thread, NULL);
+	else
+		mailbox_post(&watch->sampler.in, message_new(MESSAGE_STOP, NULL, NULL));
+	sampler_ended = join(watch->sampler_thread);
+	if (!sampler_ended)
+		mailbox_post(&analyst->in, message_new(MESSAGE_STOP, NULL, NULL));
+	if (join(watch->analyst_thread) && sampler_ended) {
+		watch_free(watch);
+		return 0;
+	}
+
+	g_mutex_lock(&analyst->sink_lock);
+	analyst->sink = NULL;
+	g_mutex_unlock(&analyst->sink_lock);
+	return diag_error(-ETIMEDOUT,
+			  "stopped while still waiting to read a target's memory or files.");
+}
