@@ -287,7 +287,7 @@ static inline struct stack *fake_merge(void *state, const struct capture *captur
 	struct frame evaluator = { .function = frame_string("_PyEval_EvalFrameDefault") };
 	struct frame launcher = { .function = frame_string("Py_RunMain"), .own = true };
 	unsigned int count = g_bytes_get_size(capture->stack) / FAKE_FRAME_SIZE;
-	struct machine_frame frames[FAKE_DEPTH_MAX + 2];
+	struct machine_frame *frames = g_new(struct machine_frame, count);
 	struct stack *stack = stack_new();
 
 	for (unsigned int i = 0; i < count; i++) {
@@ -303,6 +303,7 @@ static inline struct stack *fake_merge(void *state, const struct capture *captur
 	stack_push(stack,
 		   (struct frame){ .function = frame_string("kernel"), .lang = LANG_KERNEL });
 	python_runtime.merge(state, capture, frames, count, stack);
+	g_free(frames);
 	frame_clear(&callee);
 	frame_clear(&evaluator);
 	frame_clear(&launcher);

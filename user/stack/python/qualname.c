@@ -93,19 +93,25 @@ static void visit_code(struct search *search, uint64_t address, const struct pyt
 	}
 }
 
+static void visit_cells(struct search *search, uint64_t closure, unsigned int depth)
+{
+	size_t count;
+	uint64_t *cells = read_tuple(search, closure, &count);
+
+	for (size_t i = 0; i < count && !is_over(search); i++)
+		visit(search, member(search, cells[i], search->python->at.cell_value), depth + 1);
+	g_free(cells);
+}
+
 /* A decorator's wrapper keeps the real function in its closure, and may have taken its name. */
 static void visit_function(struct search *search, uint64_t function, unsigned int depth)
 {
 	const struct python_layout *at = &search->python->at;
-	size_t count;
-	g_autofree uint64_t *cells =
-		read_tuple(search, member(search, function, at->function_closure), &count);
 	g_autofree char *name = NULL;
 	struct python_code_head head;
 	uint64_t code;
 
-	for (size_t i = 0; i < count && !is_over(search); i++)
-		visit(search, member(search, cells[i], at->cell_value), depth + 1);
+	visit_cells(search, member(search, function, at->function_closure), depth);
 	if (search->found || member(search, function, at->function_globals) != search->globals)
 		return;
 	code = member(search, function, at->function_code);

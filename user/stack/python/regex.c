@@ -1,7 +1,7 @@
 #include "stack/python/regex.h"
 
 #define DATA_MAX_BYTES (8 * 1024 * 1024)
-#define WINDOW_BYTES (64 * 1024)
+#define WINDOW_BYTES (32 * 1024)
 #define WRAPPER_MAX_BYTES 512
 #define SCANNER_SEARCH_BYTES 512
 
@@ -97,7 +97,7 @@ static void add_matchers(const struct python *python, struct python_matchers *ma
 static void find_matchers(const struct python *python, struct python_matchers *matchers)
 {
 	const size_t overlap = 2 * sizeof(struct method) - sizeof(uint64_t);
-	g_autofree uint64_t *window = g_malloc(WINDOW_BYTES);
+	uint64_t window[WINDOW_BYTES / sizeof(uint64_t)];
 	uint64_t anchor, start, end;
 
 	matchers->searched = true;
@@ -134,9 +134,7 @@ static uint64_t function_address(const struct machine_frame *frame)
 static bool is_scanner(const struct python *python, const struct python_matchers *matchers,
 		       uint64_t object)
 {
-	uint64_t type = object % sizeof(uint64_t) ?
-				0 :
-				python_pointer(python, object + python->at.object_type);
+	uint64_t type = python_pointer(python, object + python->at.object_type);
 
 	return type && matchers->scanner_methods &&
 	       python_pointer(python, type + python->at.type_methods) == matchers->scanner_methods;
