@@ -1,6 +1,5 @@
 #include "stack/outline.h"
 
-#include "stack/symtab.h"
 #include "stall/frame.h"
 
 static void *outline_read(void *place)
@@ -8,7 +7,7 @@ static void *outline_read(void *place)
 	g_autoptr(ElfFile) file = place_open(place);
 	g_autofree char *build_id = NULL;
 	struct outline *outline;
-	struct symtab *exports;
+	Elf_Data *gnu_hash;
 	GElf_Phdr segment;
 	GElf_Ehdr header;
 
@@ -23,10 +22,9 @@ static void *outline_read(void *place)
 
 	build_id = elf_file_build_id(file);
 	outline->build_id = frame_string(build_id);
-	exports = symtab_from_elf(file, SHT_DYNSYM);
-	if (exports)
-		outline->exports = g_array_ref(symtab_hashes(exports));
-	symtab_free(exports);
+	gnu_hash = elf_file_data(elf_file_section(file, ".gnu.hash", NULL));
+	if (gnu_hash)
+		outline->gnu_hash = g_bytes_new(gnu_hash->d_buf, gnu_hash->d_size);
 	return outline;
 }
 
@@ -35,7 +33,7 @@ static void outline_free(void *data)
 	struct outline *outline = data;
 
 	g_array_unref(outline->segments);
-	g_clear_pointer(&outline->exports, g_array_unref);
+	g_bytes_unref(outline->gnu_hash);
 	g_clear_pointer(&outline->build_id, g_ref_string_release);
 	g_free(outline);
 }
@@ -65,12 +63,18 @@ bool outline_covers(const struct outline *outline, uint64_t address)
 	return false;
 }
 
+/* Among the section's words is the hash of each exported name, but for its lowest bit. */
 bool outline_may_export(const struct outline *outline, const char *name)
 {
-	uint32_t hash = g_str_hash(name);
+	const uint32_t *words;
+	uint32_t hash = elf_gnu_hash(name);
+	size_t size;
 
-	for (unsigned int i = 0; outline->exports && i < outline->exports->len; i++)
-		if (g_array_index(outline->exports, uint32_t, i) == hash)
+	if (!outline->gnu_hash)
+		return true;
+	words = g_bytes_get_data(outline->gnu_hash, &size);
+	for (size_t i = 0; i < size / sizeof(*words); i++)
+		if ((words[i] | 1) == (hash | 1))
 			return true;
 	return false;
 }

@@ -6,7 +6,7 @@
 
 struct outline {
 	GArray *segments; /* GElf_Phdr, the loaded ones */
-	GArray *exports; /* see symtab_hashes() */
+	GBytes *gnu_hash; /* the section, or NULL */
 	char *build_id; /* from frame_string() */
 	uint64_t entry;
 };

@@ -14,7 +14,7 @@ struct entry {
 struct symtab {
 	GArray *entries; /* by address */
 	char *names;
-	GArray *hashes; /* parallel to `entries`; made on first use */
+	GHashTable *asked; /* entry or NULL by name: every process is asked for the same few */
 };
 
 static struct entry *entry_at(const struct symtab *symtab, size_t index)
@@ -27,7 +27,7 @@ void symtab_free(struct symtab *symtab)
 	if (!symtab)
 		return;
 	g_array_unref(symtab->entries);
-	g_clear_pointer(&symtab->hashes, g_array_unref);
+	g_hash_table_unref(symtab->asked);
 	g_free(symtab->names);
 	g_free(symtab);
 }
@@ -68,24 +68,20 @@ static void add_elf_symbol(struct symtab *symtab, const GElf_Sym *symbol)
 		g_array_append_val(symtab->entries, entry);
 }
 
-struct symtab *symtab_from_elf(const struct elf_file *file, unsigned int section_type)
+struct symtab *symtab_from_elf(const struct elf_file *file, const char *section)
 {
-	Elf_Scn *section = NULL;
-	Elf_Data *symbols, *names;
+	GElf_Shdr header;
+	Elf_Data *symbols = elf_file_data(elf_file_section(file, section, &header));
+	Elf_Data *names = symbols ? elf_file_data(elf_getscn(file->elf, header.sh_link)) : NULL;
 	struct symtab *symtab;
-	GElf_Shdr header = { 0 };
 	GElf_Sym symbol;
 
-	while ((section = elf_nextscn(file->elf, section)))
-		if (gelf_getshdr(section, &header) && header.sh_type == section_type)
-			break;
-	symbols = elf_file_data(section);
-	names = symbols ? elf_file_data(elf_getscn(file->elf, header.sh_link)) : NULL;
 	if (!names)
 		return NULL;
 
 	symtab = g_new0(struct symtab, 1);
 	symtab->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+	symtab->asked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	symtab->names = g_memdup2(names->d_buf, names->d_size);
 	symtab->names[names->d_size - 1] = '\0';
 	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++)
@@ -143,28 +139,25 @@ bool symtab_at(const struct symtab *symtab, uint64_t address, struct symbol *fou
 	return describe(symtab, best, found);
 }
 
-GArray *symtab_hashes(struct symtab *symtab)
+static const struct entry *scan(const struct symtab *symtab, const char *name)
 {
-	if (symtab->hashes)
-		return symtab->hashes;
-	symtab->hashes = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), symtab->entries->len);
-	for (size_t i = 0; i < symtab->entries->len; i++) {
-		uint32_t hash = g_str_hash(symtab->names + entry_at(symtab, i)->name);
+	const struct entry *best = NULL;
 
-		g_array_append_val(symtab->hashes, hash);
-	}
-	return symtab->hashes;
+	for (size_t i = 0; i < symtab->entries->len && (!best || best->is_local); i++)
+		if (!strcmp(symtab->names + entry_at(symtab, i)->name, name))
+			best = entry_at(symtab, i);
+	return best;
 }
 
 bool symtab_find(struct symtab *symtab, const char *name, struct symbol *found)
 {
-	const GArray *hashes = symtab ? symtab_hashes(symtab) : NULL;
-	const struct entry *best = NULL;
-	uint32_t hash = g_str_hash(name);
+	void *entry;
 
-	for (size_t i = 0; hashes && i < hashes->len && (!best || best->is_local); i++)
-		if (g_array_index(hashes, uint32_t, i) == hash &&
-		    g_str_equal(symtab->names + entry_at(symtab, i)->name, name))
-			best = entry_at(symtab, i);
-	return describe(symtab, best, found);
+	if (!symtab)
+		return false;
+	if (!g_hash_table_lookup_extended(symtab->asked, name, NULL, &entry)) {
+		entry = (void *)scan(symtab, name);
+		g_hash_table_insert(symtab->asked, g_strdup(name), entry);
+	}
+	return describe(symtab, entry, found);
 }

@@ -11,8 +11,8 @@ struct symbol {
 
 struct symtab;
 
-/* The defined symbols of the file's SHT_SYMTAB or SHT_DYNSYM section, or NULL if it has none. */
-struct symtab *symtab_from_elf(const struct elf_file *file, unsigned int section_type);
+/* The defined symbols of the file's .symtab or .dynsym section, or NULL if it has none. */
+struct symtab *symtab_from_elf(const struct elf_file *file, const char *section);
 void symtab_free(struct symtab *symtab); /* takes NULL */
 
 /*
@@ -21,6 +21,3 @@ void symtab_free(struct symtab *symtab); /* takes NULL */
  */
 bool symtab_at(const struct symtab *symtab, uint64_t address, struct symbol *found);
 bool symtab_find(struct symtab *symtab, const char *name, struct symbol *found);
-
-/* The g_str_hash() of every name, as uint32_t: enough to tell that a name is absent. */
-GArray *symtab_hashes(struct symtab *symtab);

@@ -23,6 +23,13 @@ static void find_foreign_code(struct tables *tables, const struct elf_file *file
 	ranges_sort(tables->foreign);
 }
 
+static uint64_t section_size(const struct elf_file *file, const char *name)
+{
+	GElf_Shdr header;
+
+	return elf_file_section(file, name, &header) ? header.sh_size : 0;
+}
+
 /* Takes over `file`. */
 static struct tables *tables_new(struct elf_file *file)
 {
@@ -31,8 +38,10 @@ static struct tables *tables_new(struct elf_file *file)
 	if (!file)
 		return NULL;
 	tables = g_new0(struct tables, 1);
-	tables->exported = symtab_from_elf(file, SHT_DYNSYM);
-	tables->all = symtab_from_elf(file, SHT_SYMTAB);
+	tables->all = symtab_from_elf(file, ".symtab");
+	/* A .symtab repeats the exported symbols, unless it was stripped of all but a few. */
+	if (!tables->all || section_size(file, ".symtab") < section_size(file, ".dynsym"))
+		tables->exported = symtab_from_elf(file, ".dynsym");
 	tables->has_lines = elf_file_has_lines(file);
 	find_foreign_code(tables, file);
 	tables->cfi = cfi_new(elf_file_afresh(file));
