@@ -65,21 +65,33 @@ static inline void tracee_read_registers(struct capture *capture)
 #endif
 }
 
-/* Stops a thread of a child until tracee_resume(). Free the result with capture_clear(). */
-static inline struct capture tracee_stop(pid_t tid)
+static inline struct capture tracee_capture_next_stop(pid_t tid)
 {
 	struct capture capture = { .tid = tid, .own_tid = tid };
 	struct iovec ours = { g_malloc(TRACEE_STACK_BYTES), TRACEE_STACK_BYTES }, theirs = ours;
 	ssize_t size;
 
-	if (ptrace(PTRACE_SEIZE, tid, 0, 0) || ptrace(PTRACE_INTERRUPT, tid, 0, 0) ||
-	    waitpid(tid, NULL, __WALL) != tid)
-		g_error("cannot stop thread %d", tid);
+	waitpid(tid, NULL, __WALL);
 	tracee_read_registers(&capture);
 	theirs.iov_base = (void *)capture.regs[CAPTURE_SP];
 	size = process_vm_readv(tid, &ours, 1, &theirs, 1, 0);
 	capture.stack = g_bytes_new_take(ours.iov_base, MAX(size, 0));
 	return capture;
+}
+
+/* Stops a thread of a child until tracee_resume(). Free the result with capture_clear(). */
+static inline struct capture tracee_stop(pid_t tid)
+{
+	if (ptrace(PTRACE_SEIZE, tid, 0, 0) || ptrace(PTRACE_INTERRUPT, tid, 0, 0))
+		g_error("cannot stop thread %d", tid);
+	return tracee_capture_next_stop(tid);
+}
+
+/* Lets a stopped thread run one instruction. */
+static inline struct capture tracee_step(pid_t tid)
+{
+	ptrace(PTRACE_SINGLESTEP, tid, 0, 0);
+	return tracee_capture_next_stop(tid);
 }
 
 static inline void tracee_resume(pid_t tid)

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <sys/uio.h>
 
-#include "stack/own.h"
 #include "stack/ranges.h"
 #include "stack/space_private.h"
 

@@ -3,39 +3,15 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "stack/ranges.h"
+#include "stack/eh_frame.h"
 
 #define MAX_ROW_OPS 128
 
 struct cfi {
 	struct elf_file *file;
-	Dwarf_CFI *eh_frame;
+	struct eh_frame *eh_frame;
 	Dwarf *dwarf; /* owns the tables of .debug_frame */
-	GArray *functions; /* struct range */
 };
-
-/* libdw does not say where a function starts. Linkers write it as 32 bits, relative to itself. */
-static void index_functions(struct cfi *cfi)
-{
-	const unsigned char *ident = (const unsigned char *)elf_getident(cfi->file->elf, NULL);
-	GElf_Shdr header;
-	Elf_Scn *section = elf_file_section(cfi->file, ".eh_frame", &header);
-	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
-	Dwarf_CFI_Entry entry;
-	Dwarf_Off offset = 0;
-	int32_t extent[2];
-
-	while (data && data->d_buf && !dwarf_next_cfi(ident, data, true, offset, &offset, &entry)) {
-		uint64_t start;
-
-		if (dwarf_cfi_cie_p(&entry) || entry.fde.start + sizeof(extent) > entry.fde.end)
-			continue;
-		memcpy(extent, entry.fde.start, sizeof(extent));
-		start = header.sh_addr + (entry.fde.start - (uint8_t *)data->d_buf) + extent[0];
-		ranges_add(cfi->functions, start, start + extent[1], 0);
-	}
-	ranges_sort(cfi->functions);
-}
 
 struct cfi *cfi_new(struct elf_file *file)
 {
@@ -45,15 +21,13 @@ struct cfi *cfi_new(struct elf_file *file)
 		return NULL;
 	cfi = g_new0(struct cfi, 1);
 	cfi->file = file;
-	cfi->functions = ranges_new();
-	cfi->eh_frame = dwarf_getcfi_elf(file->elf);
+	cfi->eh_frame = eh_frame_new(file);
 	cfi->dwarf =
 		elf_file_dwarf(file, (const char *const[]){ "frame", NULL }, ELF_MAX_TABLE_BYTES);
 	if (!cfi->eh_frame && !dwarf_getcfi(cfi->dwarf)) {
 		cfi_free(cfi);
 		return NULL;
 	}
-	index_functions(cfi);
 	elf_file_detach(file);
 	return cfi;
 }
@@ -62,18 +36,15 @@ void cfi_free(struct cfi *cfi)
 {
 	if (!cfi)
 		return;
-	dwarf_cfi_end(cfi->eh_frame);
+	eh_frame_free(cfi->eh_frame);
 	dwarf_end(cfi->dwarf);
 	elf_file_free(cfi->file);
-	g_array_unref(cfi->functions);
 	g_free(cfi);
 }
 
 uint64_t cfi_function_start(const struct cfi *cfi, uint64_t address)
 {
-	const struct range *function = cfi ? ranges_find(cfi->functions, address) : NULL;
-
-	return function ? function->start : 0;
+	return eh_frame_function(cfi ? cfi->eh_frame : NULL, address);
 }
 
 /* What does not fit becomes an operation that cannot be evaluated. */
@@ -155,7 +126,7 @@ struct cfi_row *cfi_row(struct cfi *cfi, uint64_t address)
 	Dwarf_Frame *frame;
 	bool compiled;
 
-	if (!cfi || (dwarf_cfi_addrframe(cfi->eh_frame, address, &frame) &&
+	if (!cfi || (dwarf_cfi_addrframe(eh_frame_cfi(cfi->eh_frame), address, &frame) &&
 		     dwarf_cfi_addrframe(dwarf_getcfi(cfi->dwarf), address, &frame)))
 		return NULL;
 	row = g_malloc0(sizeof(*row) + MAX_ROW_OPS * sizeof(row->ops[0]));

@@ -35,5 +35,5 @@ void cfi_free(struct cfi *cfi); /* takes NULL */
 
 /* The row for `address`, or NULL. Free it with g_free(). Takes NULL for no tables. */
 struct cfi_row *cfi_row(struct cfi *cfi, uint64_t address);
-/* The start of the function around an address that has a row, or 0. Takes NULL. */
+/* The start of the function that covers `address`, or 0. Takes NULL. */
 uint64_t cfi_function_start(const struct cfi *cfi, uint64_t address);

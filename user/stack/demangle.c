@@ -7,6 +7,8 @@
 #include "stall/frame.h"
 
 #define MAX_NAME_BYTES 1024
+/* This bounds the C++ demangler's recursion. Its own limit is too low for Asio's symbols. */
+#define MAX_SYMBOL_BYTES 8192
 
 struct output {
 	char text[MAX_NAME_BYTES + 1];
@@ -29,12 +31,12 @@ static void append(const char *text, size_t length, void *data)
 		longjmp(output->full, 1);
 }
 
-static bool attempt(demangler *run, const char *symbol, struct output *output)
+static bool attempt(demangler *run, int options, const char *symbol, struct output *output)
 {
 	output->length = 0;
 	if (setjmp(output->full))
 		return true;
-	return run(symbol, DMGL_NO_OPTS, append, output) && output->length > 0;
+	return run(symbol, options, append, output) && output->length > 0;
 }
 
 static void cut_suffixes(char *symbol)
@@ -57,16 +59,17 @@ static void cut_suffixes(char *symbol)
 
 char *demangle(const char *symbol)
 {
-	char bare[MAX_NAME_BYTES + 1];
+	char bare[MAX_SYMBOL_BYTES + 1];
 	struct output output;
 
 	if (!symbol || !*symbol)
 		return NULL;
-	*(char *)mempcpy(bare, symbol, strnlen(symbol, MAX_NAME_BYTES)) = '\0';
+	*(char *)mempcpy(bare, symbol, strnlen(symbol, MAX_SYMBOL_BYTES)) = '\0';
 	cut_suffixes(bare);
 	/* Rust first: its older symbols are also valid as C++, with a hash for a name. */
-	if (attempt(rust_demangle_callback, bare, &output) ||
-	    attempt(cplus_demangle_v3_callback, bare, &output))
+	if (attempt(rust_demangle_callback, DMGL_NO_OPTS, bare, &output) ||
+	    attempt(cplus_demangle_v3_callback, DMGL_NO_RECURSE_LIMIT, bare, &output))
 		return frame_string(output.text);
+	bare[MAX_NAME_BYTES] = '\0';
 	return frame_string(bare);
 }

@@ -63,27 +63,6 @@ struct elf_file *elf_file_mapped(const struct elf_file *file)
 	return from_image(mapped_open(file->fd, status.st_size), status.st_size, mapped_close);
 }
 
-struct elf_file *elf_file_loaded_part(const struct elf_file *file)
-{
-	size_t size = sizeof(Elf64_Ehdr);
-	Elf64_Ehdr *image;
-	GElf_Phdr segment;
-
-	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
-		if (segment.p_type == PT_LOAD)
-			size = MAX(size, segment.p_offset + segment.p_filesz);
-	if (size > ELF_MAX_TABLE_BYTES)
-		return NULL;
-
-	image = g_malloc0(size);
-	if (pread(file->fd, image, size, 0) > 0) {
-		image->e_shoff = 0;
-		image->e_shnum = 0;
-		image->e_shstrndx = SHN_UNDEF;
-	}
-	return elf_file_from_memory(image, size);
-}
-
 struct elf_file *elf_file_afresh(struct elf_file *file)
 {
 	int fd = file->fd;

@@ -22,8 +22,6 @@ struct elf_file *elf_file_new(int fd);
 struct elf_file *elf_file_from_memory(void *image, size_t size);
 /* The same file, paged in as it is used and whatever its size, for the calling thread. Or NULL. */
 struct elf_file *elf_file_mapped(const struct elf_file *file);
-/* The file as the loader sees it, without section headers, which may be damaged. Or NULL. */
-struct elf_file *elf_file_loaded_part(const struct elf_file *file);
 void elf_file_free(struct elf_file *file); /* takes NULL */
 
 typedef struct elf_file ElfFile;

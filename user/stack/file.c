@@ -104,8 +104,8 @@ static int open_or_copy(int at, const char *path)
 
 	if (file_identify(handle, &id) || fstatfs(handle, &system))
 		return -EINVAL;
-	/* Reading some of the kernel's own files has effects. They all claim to be empty. */
-	if (id.size == 0)
+	/* Reading the kernel's own files can have effects. Most of them claim to be empty. */
+	if (id.size == 0 || system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC)
 		return -ENODATA;
 	fd = reopen(handle);
 	return fd >= 0 && system.f_type == FUSE_SUPER_MAGIC ? copy_to_memory(fd, id.size) : fd;

@@ -2,12 +2,13 @@
 
 #include <errno.h>
 
-#include "stack/own.h"
 #include "stack/ranges.h"
 
 /* Reading takes the target's mmap_lock, so the more mappings it has, the rarer that must be. */
-#define UNKNOWN_US_PER_MAPPING 10
-#define UNLOADABLE_US_PER_MAPPING 200
+#define URGENT_US_PER_MAPPING 10
+#define ROUTINE_US_PER_MAPPING 200
+
+#define KEEP_UNLOADED_US (5 * G_TIME_SPAN_SECOND)
 
 void layout_init(struct layout *layout, struct symbols *symbols)
 {
@@ -64,12 +65,40 @@ static bool is_new(const struct layout *layout, const struct mapping *mapping)
 	       old->module != mapping->module;
 }
 
+static bool overlaps_any(GArray *mappings, const struct mapping *mapping)
+{
+	for (unsigned int i = 0; i < mappings->len; i++)
+		if (mapping_at(mappings, i)->start < mapping->end &&
+		    mapping_at(mappings, i)->end > mapping->start)
+			return true;
+	return false;
+}
+
+/* A capture may be older than the unloading of a library that it passes through. */
+static void keep_unloaded(struct layout *layout, GArray *mappings)
+{
+	for (unsigned int i = 0; i < layout->mappings->len; i++) {
+		struct mapping *old = mapping_at(layout->mappings, i);
+
+		if (!old->module || ranges_find(mappings, old->start) ||
+		    overlaps_any(mappings, old))
+			continue;
+		old->gone_us = old->gone_us ?: layout->read_us;
+		if (layout->read_us - old->gone_us > KEEP_UNLOADED_US)
+			continue;
+		g_array_append_val(mappings, *old);
+		ranges_sort(mappings);
+		old->module = NULL;
+	}
+}
+
+/* Returns whether anything is new. */
 static bool adopt(struct layout *layout, const struct maps *maps, pid_t tid)
 {
 	const struct region *entry = ranges_find(maps->regions, maps->entry);
 	const char *program = entry && entry->path ? entry->path : "";
 	GArray *mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping));
-	bool changed = false;
+	bool grown = false;
 
 	layout->program = NULL;
 	for (unsigned int i = 0; i < maps->regions->len; i++) {
@@ -79,25 +108,26 @@ static bool adopt(struct layout *layout, const struct maps *maps, pid_t tid)
 		if (region == entry)
 			layout->program = mapping.module;
 		if (is_new(layout, &mapping)) {
-			changed = true;
+			grown = true;
 			layout->generation += mapping.module != NULL;
 		}
 		g_array_append_val(mappings, mapping);
 	}
+	keep_unloaded(layout, mappings);
 	free_mappings(layout->symbols, layout->mappings);
 	layout->mappings = mappings;
 	g_array_unref(layout->bounds);
 	layout->bounds = g_array_ref(maps->bounds);
-	return changed;
+	return grown;
 }
 
 static bool is_due(const struct layout *layout, enum layout_doubt doubt)
 {
-	int64_t per_mapping_us =
-		doubt == LAYOUT_UNLOADABLE ? UNLOADABLE_US_PER_MAPPING : UNKNOWN_US_PER_MAPPING;
+	bool urgent = doubt == LAYOUT_UNKNOWN_ADDRESS && !layout->in_vain;
+	int64_t interval_us = (urgent ? URGENT_US_PER_MAPPING : ROUTINE_US_PER_MAPPING) *
+			      (int64_t)layout->bounds->len;
 
-	return doubt != LAYOUT_SURE &&
-	       g_get_monotonic_time() - layout->read_us >= per_mapping_us * layout->bounds->len;
+	return doubt != LAYOUT_SURE && g_get_monotonic_time() - layout->read_us >= interval_us;
 }
 
 static void *read_maps(void *tid)
@@ -109,7 +139,7 @@ bool layout_refresh(struct layout *layout, pid_t tid, enum layout_doubt doubt)
 {
 	static const struct job_kind reading = { read_maps, NULL, (GDestroyNotify)maps_free };
 	const struct maps *maps;
-	bool changed;
+	bool grown;
 
 	if (!layout->reading && is_due(layout, doubt))
 		layout->reading = job_start(&reading, GINT_TO_POINTER(tid));
@@ -119,11 +149,12 @@ bool layout_refresh(struct layout *layout, pid_t tid, enum layout_doubt doubt)
 	maps = job_result(layout->reading);
 	if (maps && !layout->auxv)
 		layout->auxv = g_bytes_ref(maps->auxv);
-	/* After an exec, or with the PID used again, the mappings are another program's. */
-	changed = maps && g_bytes_equal(maps->auxv, layout->auxv) && adopt(layout, maps, tid);
-	g_clear_pointer(&layout->reading, job_free);
 	layout->read_us = g_get_monotonic_time();
-	return changed;
+	/* After an exec, or with the PID used again, the mappings are another program's. */
+	grown = maps && g_bytes_equal(maps->auxv, layout->auxv) && adopt(layout, maps, tid);
+	layout->in_vain = !grown && doubt == LAYOUT_UNKNOWN_ADDRESS;
+	g_clear_pointer(&layout->reading, job_free);
+	return true;
 }
 
 uint64_t mapping_bias(const struct mapping *mapping)

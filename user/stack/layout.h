@@ -9,6 +9,7 @@ struct mapping {
 	uint64_t offset;
 	struct module *module; /* NULL for anonymous memory */
 	bool own; /* the module is part of the application */
+	int64_t gone_us; /* when it was found to be unmapped, or 0 */
 	bool lasting; /* it will not be unloaded, so nothing else can take its place */
 };
 
@@ -21,6 +22,7 @@ struct layout {
 
 	GBytes *auxv;
 	struct job *reading;
+	bool in_vain; /* the last unknown address was debris, and the next will be */
 	int64_t read_us; /* 0 before the first time */
 };
 
@@ -36,7 +38,7 @@ void layout_clear(struct layout *layout);
 
 /*
  * Reads the mappings through the thread `tid`, unless that was done too recently for the doubt.
- * Returns whether they changed. If it read them, earlier struct mapping pointers are stale.
+ * Returns whether it did, and then earlier mappings and their modules must not be used.
  */
 bool layout_refresh(struct layout *layout, pid_t tid, enum layout_doubt doubt);
 

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/procfs.h"
 #include "stack/ranges.h"
 
 #define DELETED " (deleted)"
@@ -65,7 +66,6 @@ static void add_region(struct maps *maps, pid_t tid, char *line)
 	rest = strchrnul(rest + 1, ' ');
 	inode = strtoull(rest, &rest, 10);
 	rest += strspn(rest, " ");
-	rest[strcspn(rest, "\n")] = '\0';
 	if (g_str_has_suffix(rest, DELETED))
 		rest[strlen(rest) - strlen(DELETED)] = '\0';
 
@@ -80,27 +80,20 @@ static void add_region(struct maps *maps, pid_t tid, char *line)
 
 static void read_regions(struct maps *maps, pid_t tid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/maps", tid);
-	FILE *file = fopen(path, "re");
-	char *line = NULL;
-	size_t room = 0;
+	g_autofree char *text = procfs_read(tid, "maps", NULL);
+	char *rest = text, *line;
 
-	if (!file)
-		return;
-	while (getline(&line, &room, file) > 0)
+	while ((line = strsep(&rest, "\n")))
 		add_region(maps, tid, line);
-	free(line);
-	fclose(file);
 }
 
 static void read_auxv(struct maps *maps, pid_t tid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/auxv", tid);
-	const Elf64_auxv_t *vector;
-	char *bytes;
 	size_t size;
+	char *bytes = procfs_read(tid, "auxv", &size);
+	const Elf64_auxv_t *vector;
 
-	if (!g_file_get_contents(path, &bytes, &size, NULL))
+	if (!bytes)
 		return;
 	maps->auxv = g_bytes_new_take(g_realloc(bytes, size), size);
 	vector = g_bytes_get_data(maps->auxv, NULL);

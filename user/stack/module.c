@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "stack/demangle.h"
-#include "stack/own.h"
 #include "stack/ranges.h"
 
 #define MAX_SITES 4096
@@ -120,9 +119,25 @@ static bool find_function(const struct tables *own, const struct tables *extra, 
 	       symtab_at(extra->all, address, found);
 }
 
-static bool is_foreign(const struct tables *tables, uint64_t address)
+/* Code that the linker added. Stubs have one entry in the unwind tables between them, or none. */
+static bool is_glue(const struct module *module, const struct frame *frame)
 {
-	return tables->foreign && ranges_find(tables->foreign, address);
+	const struct outline *outline = job_result(module->outline);
+	const struct tables *tables = job_result(module->tables);
+	const struct range *stubs = tables ? ranges_find(tables->stubs, frame->offset) : NULL;
+
+	if (stubs && !frame->function && (!frame->entry || frame->entry == stubs->start))
+		return true;
+	return outline && frame->entry && frame->entry == outline->entry;
+}
+
+static bool could_be_own(const struct module *module, const struct frame *frame)
+{
+	const struct tables *tables = job_result(module->debug_tables);
+
+	if (!tables || !tables->all)
+		tables = job_result(module->tables) ?: &no_tables;
+	return !is_glue(module, frame) && own_function(frame, &tables->linked);
 }
 
 static struct site *site_new(struct module *module, const struct tables *own,
@@ -146,9 +161,7 @@ static struct site *site_new(struct module *module, const struct tables *own,
 		frame->function = demangle(symbol.name);
 		frame->entry = symbol.address;
 	}
-	frame->own = !is_foreign(own, address) && !is_foreign(extra, address) &&
-		     !(outline && frame->entry == outline->entry && frame->entry) &&
-		     own_function(frame);
+	frame->own = could_be_own(module, frame);
 	return site;
 }
 
@@ -185,10 +198,8 @@ void module_ask_lines(struct module *module, struct site *site)
 /* The application's code can be inlined into a library's function, and the reverse. */
 static void mark_own(struct module *module, struct site *site)
 {
-	bool linked_in = is_foreign(job_result(module->tables), site->symbol.offset);
-
 	for (unsigned int i = 0; site->frames && i < site->frames->depth; i++)
-		site->frames->frames[i].own = !linked_in && own_function(&site->frames->frames[i]);
+		site->frames->frames[i].own = could_be_own(module, &site->frames->frames[i]);
 }
 
 void module_await_lines(struct module *module, struct site *site)

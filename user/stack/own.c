@@ -27,7 +27,7 @@ static const char *const package_dirs[] = {
 /* Parts of the paths of libraries' sources. */
 static const char *const library_sources[] = {
 	"/usr/include/", "/usr/local/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/",
-	"/sysdeps/", "/include/asio/", "/include/boost/", "/libuv/", "/libevent/", "/libev/",
+	"/sysdeps/", "/include/asio/", "/include/boost/",
 	"/rustc/", "/usr/src/rustc-", "/rust/deps/", "/rustlib/", "cargo/registry/", "cargo/git/",
 	"/usr/lib/go", "/usr/share/go", "/go/src/runtime/", "/usr/local/go/", "/pkg/mod/", NULL
 };
@@ -38,17 +38,22 @@ static const char *const library_prefixes[] = {
 	"__libc_", "__cxa_", "_Unwind_", "__interceptor_", "__asan", "__tsan", "__sanitizer", "je_",
 	"std::", "__gnu_cxx::", "__cxxabiv1::", "operator new", "operator delete",
 	/* Loop libraries */
-	"uv_", "event_base_", "event_process_active", "evbuffer_", "bufferevent_", "evhttp_",
-	"evutil_", "evdns_", "evmap_", "evthread_", "ev_invoke", "ev_feed_", "aeApi", "io_uring_",
-	"__io_uring_", "asio::", "boost::", "loopwatch_",
-	/* Rust */
-	"core::", "alloc::", "hashbrown::", "__rust", "__rdl_", "tokio::", "tokio_util::", "mio::",
-	"futures::", "futures_core::", "futures_util::", "futures_executor::", "parking_lot::",
-	"parking_lot_core::",
+	"aeApi", "__io_uring_", "_io_uring_", "asio::", "boost::",
 	/* Go */
 	"runtime.", "runtime/", "internal/", "syscall.", "sync.", "sync/", "time.", "os.", "os/",
 	"io.", "bufio.", "net.", "net/", "crypto/", "encoding/", "compress/", "regexp.", "sort.",
 	"bytes.", "strings.", "strconv.", "fmt.", "reflect.", "math.", "math/", NULL
+};
+
+static const char *const libevent_prefixes[] = {
+	"event_base_", "event_process_active", "evbuffer_", "bufferevent_", "evhttp_", "evutil_",
+	"evdns_", "evmap_", "evthread_", NULL
+};
+
+static const char *const rust_prefixes[] = {
+	"core::", "alloc::", "hashbrown::", "__rust", "__rdl_", "tokio::", "tokio_util::", "mio::",
+	"futures::", "futures_core::", "futures_util::", "futures_executor::", "parking_lot::",
+	"parking_lot_core::", NULL
 };
 
 /* Whole names, where a prefix would also match what applications call their callbacks. */
@@ -56,7 +61,7 @@ static const char *const library_functions[] = {
 	"_start", "malloc", "calloc", "realloc", "free",
 	"event_dispatch", "event_persist_closure", "event_signal_closure",
 	"event_once_cb", "epoll_dispatch", "listener_read_cb",
-	"ev_run", "ev_loop", "ev_sleep", "epoll_poll",
+	"ev_run", "ev_invoke_pending", "ev_invoke", "ev_sleep", "epoll_poll",
 	"aeMain", "aeProcessEvents", "aeWait", "processTimeEvents", NULL
 };
 /* clang-format on */
@@ -133,12 +138,37 @@ static const char *implementer(const char *function)
 								   function;
 }
 
-bool own_function(const struct frame *frame)
+struct linked own_find_linked(struct symtab *symtab)
 {
+	struct symbol libc;
+
+	return (struct linked){
+		.libuv = symtab_has_prefix(symtab, "uv_loop_init"),
+		.libevent = symtab_has_prefix(symtab, "event_base_loop"),
+		.rust = symtab_has_prefix(symtab, "_ZN4core9panicking") ||
+			symtab_has_prefix(symtab, "_RNv"),
+		/* libc comes last on a linker's command line, and this is first taken from it. */
+		.libc_start = symtab_find(symtab, "__libc_start_main", &libc) ? libc.address : 0,
+	};
+}
+
+static bool is_library_function(const char *function, const struct linked *linked)
+{
+	return after_prefix(function, library_prefixes) ||
+	       g_strv_contains(library_functions, function) ||
+	       (linked->libc_start && g_str_has_prefix(function, "__")) ||
+	       (linked->libuv && g_str_has_prefix(function, "uv_")) ||
+	       (linked->libevent && after_prefix(function, libevent_prefixes)) ||
+	       (linked->rust && after_prefix(function, rust_prefixes));
+}
+
+bool own_function(const struct frame *frame, const struct linked *linked)
+{
+	if (linked->libc_start && frame->offset >= linked->libc_start)
+		return false;
 	if (frame->file && contains_any(frame->file, library_sources))
 		return false;
-	return !frame->function || !(after_prefix(implementer(frame->function), library_prefixes) ||
-				     g_strv_contains(library_functions, frame->function));
+	return !frame->function || !is_library_function(implementer(frame->function), linked);
 }
 
 bool own_under(char *const *roots, const char *path)

@@ -86,8 +86,8 @@ static void try_path(struct search *search, int root, char *path)
 	g_autofree char *build_id = file ? elf_file_build_id(file) : NULL;
 
 	g_free(path);
-	if (!file || !(elf_file_section(file, ".symtab", NULL) || elf_file_has_lines(file) ||
-		       elf_file_section(file, ".debug_str", NULL)))
+	/* A debug link may have the name of the stripped file itself. */
+	if (!file || (elf_file_section(file, ".gnu_debuglink", NULL) && !elf_file_has_lines(file)))
 		return;
 	if (search->build_id ? !g_strcmp0(search->build_id, build_id) :
 			       search->crc == checksum(file->fd))

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "base/diag.h"
-#include "stack/own.h"
 #include "stack/space_private.h"
 #include "stack/walk.h"
 
@@ -82,6 +81,7 @@ static void walk_current_layout(struct space *space, const struct capture *captu
 	walk_run(walk, &space->layout, capture);
 	if (space->retired || !layout_refresh(&space->layout, capture->tid, walk->doubt))
 		return;
+	keep_readable(space, capture);
 	walk_clear(walk);
 	walk_run(walk, &space->layout, capture);
 }

@@ -161,3 +161,16 @@ bool symtab_find(struct symtab *symtab, const char *name, struct symbol *found)
 	}
 	return describe(symtab, entry, found);
 }
+
+bool symtab_has_prefix(const struct symtab *symtab, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	for (size_t i = 0; symtab && i < symtab->entries->len; i++) {
+		const char *name = symtab->names + entry_at(symtab, i)->name;
+
+		if (*name == *prefix && !strncmp(name, prefix, length))
+			return true;
+	}
+	return false;
+}

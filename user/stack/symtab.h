@@ -17,7 +17,8 @@ void symtab_free(struct symtab *symtab); /* takes NULL */
 
 /*
  * The function that covers `address`, by the most public of its names. One of unknown size covers
- * its first byte only. Both searches take NULL for an empty table.
+ * its first byte only. All searches take NULL for an empty table.
  */
 bool symtab_at(const struct symtab *symtab, uint64_t address, struct symbol *found);
 bool symtab_find(struct symtab *symtab, const char *name, struct symbol *found);
+bool symtab_has_prefix(const struct symtab *symtab, const char *prefix);

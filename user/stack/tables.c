@@ -5,22 +5,17 @@
 #include "stack/place.h"
 #include "stack/ranges.h"
 
-static void find_foreign_code(struct tables *tables, const struct elf_file *file)
+static GArray *find_stubs(const struct elf_file *file)
 {
-	static const char *const stubs[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
-	struct symbol libc;
+	static const char *const sections[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
+	GArray *stubs = ranges_new();
 	GElf_Shdr header;
 
-	tables->foreign = ranges_new();
-	for (size_t i = 0; i < G_N_ELEMENTS(stubs); i++)
-		if (elf_file_section(file, stubs[i], &header))
-			ranges_add(tables->foreign, header.sh_addr, header.sh_addr + header.sh_size,
-				   0);
-	/* libc comes last on a linker's command line, and this is what is first taken from it. */
-	if (!elf_file_section(file, ".interp", NULL) &&
-	    symtab_find(tables->all, "__libc_start_main", &libc))
-		ranges_add(tables->foreign, libc.address, UINT64_MAX, 0);
-	ranges_sort(tables->foreign);
+	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
+		if (elf_file_section(file, sections[i], &header))
+			ranges_add(stubs, header.sh_addr, header.sh_addr + header.sh_size, 0);
+	ranges_sort(stubs);
+	return stubs;
 }
 
 static uint64_t section_size(const struct elf_file *file, const char *name)
@@ -43,7 +38,8 @@ static struct tables *tables_new(struct elf_file *file)
 	if (!tables->all || section_size(file, ".symtab") < section_size(file, ".dynsym"))
 		tables->exported = symtab_from_elf(file, ".dynsym");
 	tables->has_lines = elf_file_has_lines(file);
-	find_foreign_code(tables, file);
+	tables->stubs = find_stubs(file);
+	tables->linked = own_find_linked(tables->all ?: tables->exported);
 	tables->cfi = cfi_new(elf_file_afresh(file));
 	return tables;
 }
@@ -55,19 +51,13 @@ static void tables_free(void *data)
 	symtab_free(tables->exported);
 	symtab_free(tables->all);
 	cfi_free(tables->cfi);
-	g_array_unref(tables->foreign);
+	g_array_unref(tables->stubs);
 	g_free(tables);
 }
 
-/* A program runs without its section headers, and its callers can be found without them too. */
 static void *tables_read(void *place)
 {
-	struct tables *tables = tables_new(place_open(place));
-	g_autoptr(ElfFile) file = tables && !tables->cfi ? place_open(place) : NULL;
-
-	if (file)
-		tables->cfi = cfi_new(elf_file_loaded_part(file));
-	return tables;
+	return tables_new(place_open(place));
 }
 
 /* MiniDebugInfo is an ELF file of symbols, compressed with xz into a section. */

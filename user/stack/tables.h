@@ -3,13 +3,15 @@
 
 #include "stack/cfi.h"
 #include "stack/job.h"
+#include "stack/own.h"
 #include "stack/symtab.h"
 
 struct tables {
 	struct symtab *exported;
 	struct symtab *all;
 	struct cfi *cfi;
-	GArray *foreign; /* struct range: what the linker added, PLT stubs and a static libc */
+	GArray *stubs; /* struct range: the sections of PLT stubs */
+	struct linked linked;
 	bool has_lines;
 };
 
