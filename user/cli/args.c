@@ -29,8 +29,23 @@ static const struct option *find_option(const struct option *options, int val)
 	return NULL;
 }
 
-static void explain(const char *command, const char *word, const struct option *option)
+/* The options that `word` is short for, if any. */
+static char *spellings_of(const char *word, const struct option *options)
 {
+	g_autofree char *start = g_strndup(word + 2, strcspn(word + 2, "="));
+	GString *names = g_string_new(NULL);
+
+	for (; options->name; options++)
+		if (g_str_has_prefix(options->name, start))
+			g_string_append_printf(names, "%s--%s", names->len ? " or " : "",
+					       options->name);
+	return g_string_free(names, !names->len);
+}
+
+static void explain(const char *command, const char *word, const struct option *options)
+{
+	const struct option *option = find_option(options, optopt);
+	g_autofree char *spellings = optopt ? NULL : spellings_of(word, options);
 	g_autofree char *help = g_strjoin(" ", "loopwatch", command, NULL);
 
 	if (option)
@@ -38,6 +53,8 @@ static void explain(const char *command, const char *word, const struct option *
 		     option->has_arg ? "needs a value" : "takes no value", help);
 	else if (optopt)
 		diag("unknown option -%c. See '%s --help'.", optopt, help);
+	else if (spellings)
+		diag("%s is ambiguous. Write %s.", word, spellings);
 	else
 		diag("unknown option %s. See '%s --help'.", word, help);
 }
@@ -48,7 +65,7 @@ int args_next(const char *command, int argc, char **argv, const struct option *o
 	int val = getopt_long(argc, argv, letters, options, NULL);
 
 	if (val == '?' || val == ':') {
-		explain(command, argv[optind - 1], find_option(options, optopt));
+		explain(command, argv[optind - 1], options);
 		return ARGS_BAD;
 	}
 	if (val != ARGS_END)
