@@ -225,7 +225,7 @@ const struct option_spec option_specs[] = {
 	  "a longer iteration is a stall (default " G_STRINGIFY(DEFAULT_THRESHOLD_MS) "ms)" },
 	{ "duration", 'd', "TIME", IN_COMMANDS, set_duration, "stop after this long" },
 	{ "ignore", 0, "PATTERN", FOR_RULE, set_ignore,
-	  "only count stalls under a matching function" },
+	  "do not report stalls under a matching function" },
 	{ "app-root", 0, "DIR", FOR_RULE, set_app_root, "where the application's own code is" },
 	{ "debug-dir", 0, "DIR", FOR_WATCH, set_debug_dir, "where else debug files are" },
 	{ "json", 0, NULL, FOR_WATCH & ~IN_TOP, set_json, "print JSON Lines instead of text" },
