@@ -47,6 +47,7 @@ def check(lab, content, *args, status=0):
     CONFIG.replace("\n", " \t\n\n\t  "),
     CONFIG.replace("\n", "  # why\n; more\n"),
     CONFIG.replace(" = ", ": "),
+    CONFIG.replace(" = ", "\u00a0=\u00a0"),
     CONFIG.replace("threshold", "Threshold").replace("kill-after", "KILL_AFTER"),
     CONFIG.replace("shed = no", "no-shed = True"),
     CONFIG.replace("api.service", '"api.service"'),

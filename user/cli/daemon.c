@@ -39,30 +39,44 @@ static void warn_of_changed_outputs(const struct settings *old, const struct set
 		diag("json, output, budget and metrics are not reloaded. Restart to change them.");
 }
 
-static int keep_old_settings(struct daemon *daemon)
+static void say_not_reloaded(const struct daemon *daemon)
 {
 	diag("%s was not reloaded. The old settings stay in force.", daemon->path);
 	sd_notify(0, "STATUS=The last reload failed. Watching with the old settings.");
-	return daemon->session.watch ? 0 : session_watch(&daemon->session, daemon->settings);
 }
 
-static int reload(struct daemon *daemon)
+static int switch_to(struct daemon *daemon, struct settings *fresh)
 {
-	struct settings *fresh = NULL;
+	int err = session_unwatch(&daemon->session);
 
-	if (!daemon->path)
-		return diag_error(0, "nothing to reload. Start the daemon with --config.");
-	if (config_read(daemon->path, daemon->overrides, &fresh) < 0 ||
-	    session_watch(&daemon->session, fresh) < 0) {
-		settings_free(fresh);
-		return keep_old_settings(daemon);
+	if (err)
+		return diag_error(err, "cannot reload while stuck on a target. Start it again.");
+	if (session_watch(&daemon->session, fresh) < 0) {
+		say_not_reloaded(daemon);
+		return session_watch(&daemon->session, daemon->settings);
 	}
 	warn_of_changed_outputs(daemon->settings, fresh);
-	settings_free(daemon->settings);
-	daemon->settings = fresh;
+	settings_unref(daemon->settings);
+	daemon->settings = settings_ref(fresh);
 	diag("reloaded %s.", daemon->path);
 	sd_notify(0, "STATUS=Watching.");
 	return 0;
+}
+
+/* Fails only if nothing is being watched any more. */
+static int reload(struct daemon *daemon)
+{
+	struct settings *fresh = NULL;
+	int err = 0;
+
+	if (!daemon->path)
+		diag("nothing to reload. Start the daemon with --config.");
+	else if (config_read(daemon->path, daemon->overrides, &fresh) < 0)
+		say_not_reloaded(daemon);
+	else
+		err = switch_to(daemon, fresh);
+	settings_unref(fresh);
+	return err;
 }
 
 static int serve(struct daemon *daemon)
@@ -117,11 +131,11 @@ static int run_daemon(struct invocation *invocation)
 	if (invocation_finish(invocation) < 0)
 		return EXIT_USAGE;
 	if (!daemon.path)
-		daemon.settings = g_steal_pointer(&invocation->settings);
+		daemon.settings = settings_ref(invocation->settings);
 	else if (config_read(daemon.path, daemon.overrides, &daemon.settings) < 0)
 		return EXIT_USAGE;
 	status = daemon.settings->check ? check(daemon.settings) : open_and_serve(&daemon);
-	settings_free(daemon.settings);
+	settings_unref(daemon.settings);
 	return status;
 }
 

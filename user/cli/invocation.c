@@ -84,7 +84,7 @@ int invoke(const struct usage *usage, int argc, char **argv,
 	};
 	int status = parse_and_call(usage, argc, argv, &invocation, command);
 
-	settings_free(invocation.settings);
+	settings_unref(invocation.settings);
 	g_array_unref(invocation.given);
 	return status;
 }

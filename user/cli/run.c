@@ -84,7 +84,7 @@ static void attend_daemon(struct session *session, struct child *child, const ch
 	}
 }
 
-static int watch_child(const struct settings *settings, struct child *child, const char *command)
+static int watch_child(struct settings *settings, struct child *child, const char *command)
 {
 	struct session session = { .stream_fd = STDERR_FILENO };
 	int err = start_forwarding() ?: session_open(&session, settings);

@@ -44,19 +44,28 @@ static int open_outputs(struct session *session, const struct settings *settings
 	return output_open(&config, &session->output);
 }
 
-int session_watch(struct session *session, const struct settings *settings)
+int session_watch(struct session *session, struct settings *settings)
 {
-	watch_stop(g_steal_pointer(&session->watch));
-	session->watch_config = (struct watch_config){
-		.rules = &g_array_index(settings->rules, struct rule, 0),
-		.rule_count = settings->rules->len,
-		.debug_dirs = settings->debug_dirs,
-		.pulse_ns = session->pulse_ns,
-	};
-	return watch_start(&session->watch_config, output_sink(session->output), &session->watch);
+	int err;
+
+	settings->watch.pulse_ns = session->pulse_ns;
+	err = watch_start(&settings->watch, output_sink(session->output), &session->watch);
+	if (!err)
+		session->watched = settings_ref(settings);
+	return err;
 }
 
-int session_open(struct session *session, const struct settings *settings)
+int session_unwatch(struct session *session)
+{
+	int err = watch_stop(g_steal_pointer(&session->watch));
+
+	if (!err)
+		settings_unref(session->watched);
+	session->watched = NULL;
+	return err;
+}
+
+int session_open(struct session *session, struct settings *settings)
 {
 	int err = open_outputs(session, settings);
 
@@ -110,7 +119,8 @@ enum session_event session_wait(struct session *session, unsigned int wanted, in
 
 int session_close(struct session *session, int err)
 {
-	watch_stop(session->watch);
+	/* A watch that was given up on has still written its summary. */
+	session_unwatch(session);
 	if (output_close(session->output) < 0)
 		err = -1;
 	metrics_close(session->metrics);

@@ -5,7 +5,6 @@
 #include "config/settings.h"
 #include "output/metrics/metrics.h"
 #include "output/output.h"
-#include "watch/watch.h"
 
 struct session {
 	/* The command's part. */
@@ -20,7 +19,7 @@ struct session {
 	struct sink *sinks[4];
 	struct metrics *metrics;
 	struct output *output;
-	struct watch_config watch_config;
+	struct settings *watched; /* held for as long as the watch may read it */
 	struct watch *watch;
 	uint64_t deadline_ns;
 };
@@ -36,9 +35,11 @@ enum session_event {
 };
 
 /* Opens the outputs and starts to watch. On failure the reason has been printed. */
-int session_open(struct session *session, const struct settings *settings);
-/* Ends the watch, and starts another on the same outputs. `settings` is lent until the next. */
-int session_watch(struct session *session, const struct settings *settings);
+int session_open(struct session *session, struct settings *settings);
+/* Ends the watch. If that fails, no other may be started. */
+int session_unwatch(struct session *session);
+/* Starts another on the same outputs. */
+int session_watch(struct session *session, struct settings *settings);
 
 /*
  * Waits for one of the `wanted` events, for at most `timeout_ms` unless that is -1. May return

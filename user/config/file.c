@@ -9,6 +9,7 @@
 #define MAX_FILE_BYTES (1 << 20)
 #define MAX_LINE_BYTES 4096
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 struct parser {
 	const char *path;
@@ -119,11 +120,11 @@ static int take_key(void *arg, const char *section, const char *key, const char 
 	return !problem || fail(parser, parser->line, "bad %s '%s'. %s", name, value, problem);
 }
 
-static int read_lines(const char *path, char ***lines)
+/* `text` has room for one byte more than a file may have. */
+static int read_text(const char *path, GString *text)
 {
-	g_autofree char *text = g_malloc0(MAX_FILE_BYTES + 2);
 	FILE *file = fopen(path, "re");
-	size_t size = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
+	size_t size = file ? fread(text->str, 1, MAX_FILE_BYTES + 1, file) : 0;
 	int err = !file || ferror(file) ? errno : 0;
 
 	if (file)
@@ -131,13 +132,25 @@ static int read_lines(const char *path, char ***lines)
 	if (err)
 		return diag_error(-err, "cannot read %s: %s. Check the path given to --config.",
 				  path, g_strerror(err));
-	if (strlen(text) < size)
+	if (memchr(text->str, '\0', size))
 		return diag_error(-EINVAL, "%s is binary or UTF-16. Save it as UTF-8 text.", path);
 	if (size > MAX_FILE_BYTES)
 		return diag_error(-EINVAL, "%s is over 1 MB. Check the path given to --config.",
 				  path);
-	size = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-	*lines = g_regex_split_simple("\r\n?|\n", text + size, G_REGEX_RAW, 0);
+	g_string_set_size(text, size);
+	return 0;
+}
+
+static int read_lines(const char *path, char ***lines)
+{
+	g_autoptr(GString) text = g_string_sized_new(MAX_FILE_BYTES + 1);
+	int err = read_text(path, text);
+
+	if (err)
+		return err;
+	g_string_replace(text, BYTE_ORDER_MARK, "", 0);
+	g_string_replace(text, NO_BREAK_SPACE, " ", 0);
+	*lines = g_regex_split_simple("\r\n?|\n", text->str, G_REGEX_RAW, 0);
 	return 0;
 }
 
@@ -168,7 +181,7 @@ int config_read(const char *path, const GArray *overrides, struct settings **out
 	if (!err)
 		err = parse(&parser);
 	if (err)
-		settings_free(parser.settings);
+		settings_unref(parser.settings);
 	else
 		*out = parser.settings;
 	g_strfreev(parser.lines);

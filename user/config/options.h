@@ -16,8 +16,8 @@ enum place {
 struct option_spec {
 	const char *name;
 	char letter; /* or 0 */
-	const char *argument; /* NULL for a switch, whose value is yes or no */
 	unsigned int places;
+	const char *argument; /* NULL for a switch, whose value is yes or no */
 	/* Returns NULL, or a phrase that says what to write instead. */
 	const char *(*set)(struct settings *settings, const char *value);
 	const char *help;

@@ -15,7 +15,7 @@ static void rule_clear(void *data)
 
 struct settings *settings_new(void)
 {
-	struct settings *settings = g_new0(struct settings, 1);
+	struct settings *settings = g_rc_box_new0(struct settings);
 
 	settings->base.threshold_ns = DEFAULT_THRESHOLD_MS * NS_PER_MS;
 	settings->base.shed = true;
@@ -27,10 +27,10 @@ struct settings *settings_new(void)
 	return settings;
 }
 
-void settings_free(struct settings *settings)
+static void settings_clear(void *data)
 {
-	if (!settings)
-		return;
+	struct settings *settings = data;
+
 	rule_clear(&settings->base);
 	g_array_unref(settings->sections);
 	g_array_unref(settings->rules);
@@ -40,7 +40,17 @@ void settings_free(struct settings *settings)
 	g_free(settings->adapter);
 	g_free(settings->spares);
 	g_free(settings->config);
-	g_free(settings);
+}
+
+struct settings *settings_ref(struct settings *settings)
+{
+	return g_rc_box_acquire(settings);
+}
+
+void settings_unref(struct settings *settings)
+{
+	if (settings)
+		g_rc_box_release_full(settings, settings_clear);
 }
 
 void settings_begin_section(struct settings *settings)
@@ -94,4 +104,7 @@ void settings_finish(struct settings *settings)
 	if (settings->base.selector_count || !settings->sections->len)
 		g_array_append_val(settings->rules, settings->base);
 	append_sections(settings, false);
+	settings->watch.rules = &g_array_index(settings->rules, struct rule, 0);
+	settings->watch.rule_count = settings->rules->len;
+	settings->watch.debug_dirs = settings->debug_dirs;
 }

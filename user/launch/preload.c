@@ -22,8 +22,7 @@ static char *find_agent_dir(void)
 		if (access(path, R_OK) == 0)
 			return g_steal_pointer(&dir);
 	}
-	diag("cannot find " AGENT " in %s or its ../lib. Run make, or install again.",
-	     program_dir);
+	diag("cannot find " AGENT " in %s or its ../lib. Run make, or install again.", program_dir);
 	return NULL;
 }
 

@@ -28,7 +28,7 @@ struct model {
 	uint64_t window_starts_ns[2];
 	uint64_t counted_until_ns;
 	GHashTable *loops; /* id to struct tracked_loop */
-	GQueue ended; /* ids */
+	uint64_t ended_id; /* the latest of those that ended loops get, counting down */
 	GHashTable *open_stalls; /* id to struct stall */
 	struct groups *groups;
 	uint64_t iterations;
@@ -79,32 +79,35 @@ static void add_start(struct model *model, const struct start *start)
 	advance(model, start->time_ns);
 }
 
-static void add_loop(struct model *model, const struct loop *found)
-{
-	struct tracked_loop *loop = g_hash_table_lookup(model->loops, KEY(found->id));
-
-	if (!loop) {
-		loop = g_new0(struct tracked_loop, 1);
-		loop->view.id = found->id;
-		loop->view.name = describe_thread(found->comm, found->pid, found->tid);
-		loop->view.cgroup = printable(found->cgroup ?: "");
-		loop->since_ns = model->timeline.end_ns;
-		g_hash_table_insert(model->loops, KEY(found->id), loop);
-	}
-	loop->view.wait = found->wait;
-	loop->view.agent = found->agent;
-}
-
 static void end_loop(struct model *model, uint64_t id)
 {
 	struct tracked_loop *loop = g_hash_table_lookup(model->loops, KEY(id));
 
 	if (!loop)
 		return;
+	/* Its id is freed, because another watch in the same input may use it again. */
+	g_hash_table_steal(model->loops, KEY(id));
+	loop->view.id = --model->ended_id;
 	loop->until_ns = model->timeline.end_ns;
-	g_queue_push_tail(&model->ended, KEY(id));
-	if (model->live || model->ended.length > MAX_ENDED_LOOPS)
-		g_hash_table_remove(model->loops, g_queue_pop_head(&model->ended));
+	g_hash_table_insert(model->loops, KEY(loop->view.id), loop);
+	g_hash_table_remove(model->loops, KEY(loop->view.id + (model->live ? 0 : MAX_ENDED_LOOPS)));
+}
+
+static void add_loop(struct model *model, const struct loop *found)
+{
+	struct tracked_loop *loop = g_hash_table_lookup(model->loops, KEY(found->id));
+	g_autofree char *name = describe_thread(found->comm, found->pid, found->tid);
+
+	if (!loop || !g_str_equal(loop->view.name, name)) {
+		end_loop(model, found->id);
+		loop = g_new0(struct tracked_loop, 1);
+		loop->view.id = found->id;
+		loop->view.name = g_steal_pointer(&name);
+		loop->view.cgroup = printable(found->cgroup ?: "");
+		loop->since_ns = model->timeline.end_ns;
+		g_hash_table_insert(model->loops, KEY(found->id), loop);
+	}
+	loop->view.wait = found->wait;
 }
 
 static void add_stats(struct model *model, const struct stats *stats)
@@ -206,6 +209,7 @@ struct model *model_new(bool live)
 	model->sink.write = model_write;
 	g_mutex_init(&model->lock);
 	model->live = live;
+	model->ended_id = INT64_MAX;
 	model->loops = g_hash_table_new_full(NULL, NULL, NULL, tracked_loop_free);
 	model->open_stalls = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)stall_free);
 	model->groups = groups_new(GROUP_BY_CULPRIT);
@@ -216,7 +220,6 @@ void model_free(struct model *model)
 {
 	g_hash_table_unref(model->loops);
 	g_hash_table_unref(model->open_stalls);
-	g_queue_clear(&model->ended);
 	groups_free(model->groups);
 	g_mutex_clear(&model->lock);
 	g_free(model->host);

@@ -9,7 +9,6 @@ struct loop_view {
 	char *name;
 	char *cgroup;
 	enum wait_kind wait;
-	bool agent;
 	double rate; /* iterations a second */
 	double busy; /* from 0 to 1 */
 	uint64_t p99_ns;

@@ -68,7 +68,7 @@ static void append_figures(GString *line, const struct loop_view *loop)
 	g_autofree char *stalled =
 		g_strconcat("STALLED ", describe_duration(loop->stalled_ns).text, NULL);
 	g_autofree char *busy = g_strdup_printf("%.0f%%", loop->busy * 100);
-	struct phrase rate = describe_count(loop->rate + 0.5);
+	struct phrase rate = describe_count((uint64_t)loop->rate);
 
 	if (loop->rate > 0 && loop->rate < 10)
 		g_snprintf(rate.text, sizeof(rate.text), "%.1f", loop->rate);

@@ -15,8 +15,10 @@ struct timeline_move timeline_extend(struct timeline *timeline, uint64_t time_ns
 {
 	struct timeline_move move = {};
 
-	if (!timeline->slot_ns)
-		*timeline = (struct timeline){ .start_ns = time_ns, .slot_ns = NS_PER_S };
+	if (!timeline->slot_ns) {
+		timeline->start_ns = time_ns;
+		timeline->slot_ns = NS_PER_S;
+	}
 	timeline->end_ns = MAX(timeline->end_ns, time_ns);
 	if (forget && slot_of(timeline, time_ns) >= HISTORY_SLOTS) {
 		move.dropped = slot_of(timeline, time_ns) - (HISTORY_SLOTS - 1);
