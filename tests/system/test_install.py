@@ -1,7 +1,6 @@
 """make install, make deb, and what they install."""
 
 import os
-import shutil
 
 import pytest
 
@@ -54,7 +53,6 @@ def test_the_package_works(lab):
     lab.run("dpkg-deb", "--extract", package, lab.dir / "root")
     assert (lab.dir / "root/etc/loopwatch.conf").exists()
     check_main_job(lab, lab.dir / "root/usr")
-    shutil.rmtree(BUILD / "deb")
 
 
 def test_systemd_accepts_the_unit(lab, prefix):

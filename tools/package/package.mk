@@ -38,7 +38,4 @@ uninstall:
 	@for pair in $(INSTALLED); do $(RM) $(INSTALL_ROOT)/$${pair%%:*}; done
 
 deb: all
-	$(RM) -r $(BUILD)/deb
-	$(MAKE) --no-print-directory install DESTDIR=$(BUILD)/deb/debian/loopwatch PREFIX=/usr \
-		SYSCONFDIR=/etc
-	tools/package/deb/build $(BUILD)/deb $(VERSION) $(BUILD)
+	+tools/package/deb/build $(VERSION) $(BUILD)

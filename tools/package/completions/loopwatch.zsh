@@ -24,14 +24,15 @@ if [[ $words[2] != -* ]]; then
 	shift words
 	(( CURRENT-- ))
 fi
+if [[ $command == run ]] && compset -N '[-][-]'; then
+	_normal
+	return
+fi
 
 for line in ${(f)"$(_call_program options $program $command --help)"}; do
 	[[ $line =~ '^ +((-[a-zA-Z]), )?--([a-z-]+)( [^ ]+)? +(.*)' ]] || continue
 	local rest="[${match[5]//[\[\]:]/}]${match[4]:+:value:${values[$match[3]]- }}"
 	specs+=("*--$match[3]$rest" ${match[2]:+"*$match[2]$rest"})
 done
-case $command in
-run) specs+=('*::command:_normal') ;;
-top | report) specs+=('*:recording:_files') ;;
-esac
+[[ $command == (top|report) ]] && specs+=('*:recording:_files')
 _arguments -S $specs
