@@ -93,5 +93,5 @@ def test_the_units_capabilities_are_enough_for_another_users_server(lab):
     client = server.connect()
     assert "compute_hash" in functions(provoke(client, service.watch, "compute 200"))
     blocked = functions(provoke(client, service.watch, "sleep 200"))
-    assert "sleep_once" in blocked and "do_nanosleep" in blocked
+    assert "sleep_once" in blocked and "hrtimer_nanosleep" in blocked
     assert service.watch.stderr == ""

@@ -45,11 +45,19 @@ def test_stalls_go_to_stderr_and_stdout_is_the_commands(lab):
     assert len(records(server, "summary")) == 1
 
 
-@pytest.mark.parametrize("ending, status", [("pass", 3), ("exit(7)", 7)])
-def test_a_short_command_is_watched_from_its_start(lab, ending, status):
-    script = ("import select, time; loop = select.epoll()\n"
-              f"for nap in 0, 0, 0, 0.1, 0, 0: loop.poll(0.01); time.sleep(nap)\n{ending}")
-    lab.run(LOOPWATCH, "run", "--fail-on-stall", sys.executable, "-c", script, status=status)
+@pytest.mark.parametrize("own_status, status", [(0, 3), (7, 7)])
+def test_a_failing_commands_status_comes_before_a_stalls(lab, own_status, status):
+    process = lab.serve(LOOPWATCH, "run", "--fail-on-stall", "--json", "sh", "-c",
+                        f'"$0"; exit {own_status}', SERVERS / "epoll_loop")
+    process.connect().request("sleep 100")
+    os.kill(wait_for_sleep(process)["pid"], signal.SIGKILL)
+    assert process.wait() == status
+
+
+def test_the_command_is_watched_from_its_first_iteration(lab):
+    script = "import select; loop = select.epoll(); [loop.poll(0.001) for _ in range(50)]"
+    process = lab.run(LOOPWATCH, "run", "--json", sys.executable, "-c", script)
+    assert records(process, "summary")[0]["loops"][0]["iterations"] in (49, 50)
 
 
 def test_a_command_that_cannot_start_gets_a_shells_status(lab):

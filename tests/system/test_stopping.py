@@ -84,8 +84,8 @@ def spawn_with_full_pipes(lab, streams):
 def test_ctrl_c_works_with_the_output_blocked(lab):
     process = spawn_with_full_pipes(lab, ["stdout"])
     process.signal(signal.SIGINT)
-    assert process.wait() == 1
-    assert "output" in process.stderr
+    assert process.wait() == 0
+    assert "output is blocked" in process.stderr
 
 
 def test_another_ctrl_c_does_not_wait_for_anything(lab):

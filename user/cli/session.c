@@ -77,44 +77,45 @@ int session_open(struct session *session, struct settings *settings)
 	return err;
 }
 
-static int source_of(const struct session *session, enum session_event event)
+static enum session_event poll_events(const struct session *session, unsigned int wanted,
+				      uint64_t wait_ns)
 {
-	switch (event) {
-	case EVENT_SIGNAL:
-		return signals_fd();
-	case EVENT_TARGETS_GONE:
-		return session->watch ? watch_done_fd(session->watch) : -1;
-	case EVENT_READER_GONE:
-		return session->output ? output_broken_fd(session->output) : -1;
-	case EVENT_KEYBOARD:
-		return STDIN_FILENO;
-	default:
-		return -1;
-	}
+	const struct {
+		enum session_event event;
+		struct pollfd source;
+	} all[] = {
+		{ EVENT_SIGNAL, { signals_fd(), POLLIN, 0 } },
+		{ EVENT_TARGETS_GONE,
+		  { session->watch ? watch_done_fd(session->watch) : -1, POLLIN, 0 } },
+		{ EVENT_READER_GONE,
+		  { session->output ? output_broken_fd(session->output) : -1, POLLIN, 0 } },
+		/* A pipe reports this unasked, without waiting for the next write to fail. */
+		{ EVENT_READER_GONE, { session->stream_fd, 0, 0 } },
+		{ EVENT_KEYBOARD, { STDIN_FILENO, POLLIN, 0 } },
+	};
+	struct timespec timeout = clock_timespec(wait_ns);
+	struct pollfd sources[G_N_ELEMENTS(all)];
+
+	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
+		sources[i] = wanted & all[i].event ? all[i].source : (struct pollfd){ .fd = -1 };
+	ppoll(sources, G_N_ELEMENTS(all), &timeout, NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
+		if (sources[i].revents)
+			return all[i].event;
+	return EVENT_NONE;
 }
 
 enum session_event session_wait(struct session *session, unsigned int wanted, int timeout_ms)
 {
-	static const enum session_event events[] = { EVENT_SIGNAL, EVENT_TARGETS_GONE,
-						     EVENT_READER_GONE, EVENT_KEYBOARD };
-	struct pollfd sources[G_N_ELEMENTS(events)];
 	uint64_t wait_ns = timeout_ms < 0 ? 3600 * NS_PER_S : timeout_ms * NS_PER_MS;
 	uint64_t now_ns = clock_now_ns();
-	struct timespec timeout;
 
 	if (wanted & EVENT_TIME_UP && session->deadline_ns) {
 		if (now_ns >= session->deadline_ns)
 			return EVENT_TIME_UP;
 		wait_ns = MIN(wait_ns, session->deadline_ns - now_ns);
 	}
-	for (size_t i = 0; i < G_N_ELEMENTS(events); i++)
-		sources[i] = (struct pollfd){ source_of(session, wanted & events[i]), POLLIN, 0 };
-	timeout = clock_timespec(wait_ns);
-	ppoll(sources, G_N_ELEMENTS(sources), &timeout, NULL);
-	for (size_t i = 0; i < G_N_ELEMENTS(events); i++)
-		if (sources[i].revents)
-			return events[i];
-	return EVENT_NONE;
+	return poll_events(session, wanted, wait_ns);
 }
 
 int session_close(struct session *session, int err)
