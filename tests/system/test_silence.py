@@ -124,14 +124,15 @@ def test_long_postgresql_query_holds_up_nobody_and_is_shown_only_with_all(lab):
         "unshare", "--pid", "--fork", "--mount-proc", "--ipc", *as_nobody, f"{programs}/postgres",
         "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F",
         "-c", "dynamic_shared_memory_type=mmap", port=port, cwd=data)
-    psql = [f"{programs}/psql", "-X", f"postgresql://nobody@127.0.0.1:{port}/postgres"]
+    psql = [f"{programs}/psql", "-Xt", f"postgresql://nobody@127.0.0.1:{port}/postgres"]
     namespace.wait_until(lambda: lab.spawn(*psql, "-c", "select").wait() == 0, "a connection")
 
     with entered(*namespace.children(), "pid"):
         default, everything = (lab.watch(*options, prefix=in_mounts_of(namespace))
                                for options in ([], ["--all"]))
-    lab.run(*psql, *["-c", "select"] * 20,
-            "-c", "select sum(n) from (select generate_series(1, 5000000) n) numbers",
-            *["-c", "select"] * 20)
-    everything.wait_for_stall(cause="cpu")
-    assert_silent(default)
+    queries = ["select pg_backend_pid()", *["select"] * 20,
+               "select sum(n) from (select generate_series(1, 5000000) n) numbers"]
+    backend = int(lab.run(*psql, *(f"-c{query}" for query in queries)).stdout.split()[0])
+    everything.wait_for("stall", pid=backend)
+    assert default.records("loop", pid=backend) == []
+    assert assert_silent(default)["unreported_loops"] >= 1

@@ -98,6 +98,6 @@ def test_damaged_elf_file_costs_only_its_frames_names(lab, image, damage):
     stall = provoke(server.connect(), watch, "sleep 200")
     watch.stop()
     assert stall["cause"] == "sleep"
-    assert stall["culprit"]["module"].endswith("copy")
-    assert {"usleep", "__libc_start_main"} <= {name.split("@")[0].removesuffix("_impl")
-                                               for name in functions(stall)}
+    assert str(lab.dir / "copy") in [frame["module"] for frame in stall["stack"]]
+    # libc's frames on both sides of the damaged file's show that it was unwound through.
+    assert {"usleep", "__libc_start_main"} <= set(functions(stall))
