@@ -1,7 +1,8 @@
 /*
  * The hand-over protocol of user/agent/core/, for spin: an owner, two spares and two trees.
  *
- * Each atomic block is one hold of the loop's lock. Every tree has one level-triggered descriptor.
+ * Each atomic block is one hold of the loop's lock. Each tree has one descriptor: LEVEL's
+ * is level-triggered, and EDGE's is edge-triggered.
  * Handlers may return at any moment or never, alarms come at any moment and may be late, and the
  * owner may drop privileges.
  *
@@ -12,6 +13,8 @@
 #define OWNER 0
 #define WORKERS 3
 #define TREES 2
+#define LEVEL 0
+#define EDGE 1
 #define NOBODY 255
 
 byte dispatcher = OWNER, sentry = NOBODY, poller = NOBODY;
@@ -20,33 +23,41 @@ bool alarmed[WORKERS];		/* an alarm names this worker's present iteration */
 bool woken;			/* the block's futex has changed since the sentry read it */
 bool bell, recall;
 bool retired, returned;
-bool ready[TREES], masked[TREES], queued[TREES];
-bool reported[TREES];		/* by the kernel to the owner, which has not yet taken the lock */
+bool ready[TREES], queued[TREES];
+bool masked;			/* LEVEL's descriptor */
+bool reported[TREES];		/* by the kernel, to a thread that has yet to take the lock */
 byte to_come = 4;
 
 #define busy(t) (runs[0] == t || runs[1] == t || runs[2] == t)
-#define reportable(t) (ready[t] && !masked[t])
-#define instance_readable (bell || reportable(0) || reportable(1))
+#define instance_readable (bell || (ready[LEVEL] && !masked) || ready[EDGE])
 #define runnable(t) (queued[t] && !busy(t))
+#define settled(t) (!(ready[t] || queued[t]) || busy(t))
 #define free_spare(w) (runs[w] == NOBODY && dispatcher != w)
 
-inline admit(t, outdated) {
-	if
-	:: busy(t) -> masked[t] = true
-	:: !busy(t) && !outdated -> queued[t] = true
-	:: else
-	fi
+inline ask_kernel() {
+	bell = false;
+	reported[LEVEL] = ready[LEVEL] && !masked;
+	reported[EDGE] = ready[EDGE];
+	ready[EDGE] = false
+}
+
+inline admit(outdated) {
+	masked = masked || (reported[LEVEL] && busy(LEVEL));
+	queued[LEVEL] = queued[LEVEL] || (reported[LEVEL] && !busy(LEVEL) && !outdated);
+	queued[EDGE] = queued[EDGE] || reported[EDGE];
+	reported[LEVEL] = false;
+	reported[EDGE] = false
 }
 
 inline begin(t) {
-	assert(dispatcher == me && !busy(t) && ready[t]);
+	assert(dispatcher == me && !busy(t) && (t == EDGE || ready[t]));
 	queued[t] = false;
 	runs[me] = t
 }
 
 inline handle() {
 	/* It consumes its event at some point, and then may be stuck for ever. */
-	ready[runs[me]] = false;
+	ready[LEVEL] = ready[LEVEL] && runs[me] != LEVEL;
 	if
 	:: skip
 	:: skip;
@@ -57,8 +68,7 @@ end_stuck:	false
 inline finish() {
 	runs[me] = NOBODY;
 	returned = true;
-	masked[0] = masked[0] && busy(0);
-	masked[1] = masked[1] && busy(1);
+	masked = masked && busy(LEVEL);
 	if
 	:: dispatcher != me && me != OWNER -> bell = true
 	:: dispatcher != me && me == OWNER -> dispatcher = OWNER; recall = recall || poller != NOBODY
@@ -68,8 +78,8 @@ inline finish() {
 
 inline start_handler() {
 	if
-	:: runnable(0) -> begin(0)
-	:: runnable(1) -> begin(1)
+	:: runnable(LEVEL) -> begin(LEVEL)
+	:: runnable(EDGE) -> begin(EDGE)
 	:: else
 	fi
 }
@@ -91,20 +101,8 @@ active proctype owner() {
 		handle();
 		atomic { finish() }
 	   :: else ->
-end_wait:	atomic {
-			instance_readable;
-			bell = false;
-			reported[0] = reportable(0);
-			reported[1] = reportable(1)
-		};
-		atomic {
-			assert(dispatcher == OWNER);
-			alarmed[me] = false;
-			if :: reported[0] -> admit(0, returned) :: else fi;
-			if :: reported[1] -> admit(1, returned) :: else fi;
-			reported[0] = false;
-			reported[1] = false
-		}
+end_wait:	atomic { instance_readable; ask_kernel() };
+		atomic { assert(dispatcher == OWNER); alarmed[me] = false; admit(returned) }
 	   fi
 	od
 }
@@ -124,10 +122,7 @@ end_parked:
 		alarmed[me] = false;
 		start_handler();
 		if
-		:: runs[me] == NOBODY ->
-			bell = false;
-			if :: reportable(0) -> admit(0, false) :: else fi;
-			if :: reportable(1) -> admit(1, false) :: else fi
+		:: runs[me] == NOBODY -> ask_kernel(); admit(false)
 		:: else
 		fi
 	   };
@@ -136,7 +131,7 @@ end_parked:
 	   :: else ->
 		atomic {
 			if
-			:: !retired && dispatcher == me && (!(runnable(0) || runnable(1)) || bell) ->
+			:: !retired && dispatcher == me && (!(runnable(LEVEL) || runnable(EDGE)) || bell) ->
 				assert(poller == NOBODY);
 				poller = me
 			:: else
@@ -170,8 +165,8 @@ end_sentry:	woken;
 
 active proctype world() {
 	do
-	:: atomic { to_come > 0 && !ready[0] -> to_come--; ready[0] = true }
-	:: atomic { to_come > 0 && !ready[1] -> to_come--; ready[1] = true }
+	:: atomic { to_come > 0 && !ready[LEVEL] -> to_come--; ready[LEVEL] = true }
+	:: atomic { to_come > 0 && !ready[EDGE] -> to_come--; ready[EDGE] = true }
 	/* loopwatch goes on raising while an iteration lasts, for as long as that changes anything. */
 	:: atomic {
 		runs[dispatcher] != NOBODY && (!alarmed[dispatcher] || (sentry != NOBODY && !woken));
@@ -182,7 +177,7 @@ active proctype world() {
 		/* Only a busy tree's event may be left, unless the dispatcher is stuck for good. */
 		if
 		:: runs[dispatcher] == NOBODY ->
-			assert((!ready[0] || busy(0)) && (!ready[1] || busy(1)))
+			assert(settled(LEVEL) && settled(EDGE))
 		:: else -> assert(retired || !(free_spare(1) || free_spare(2)))
 		fi;
 		assert(runs[OWNER] != NOBODY || dispatcher == OWNER);

@@ -156,10 +156,10 @@ def test_changing_another_trees_events_merges_them(lab, adapter):
 @both_adapters
 def test_changing_a_running_tree_stops_shedding_for_good(lab, adapter):
     server = serve(lab, adapter)
-    slow, other = clients(server, 2)
+    slow, meddler, other = clients(server, 3)
     fd = ask(slow, "fd").text
     gate = stall(lab, server, slow)
-    ask(other, f"touch {fd}")
+    ask(meddler, f"touch {fd}")
     for _ in range(2):
         other.send("/")
         assert stays_silent(other)

@@ -49,20 +49,20 @@ def worst_wait_ms(start: Start, kind: str) -> float:
         server = start(lab)
         slow, established = server.connect(), server.connect()
 
-        def connect_and_get() -> None:
-            with contextlib.closing(Client(server.port)) as client:
-                client.get("/")
-
         slow.get("/")
         established.get("/")
         send_get(slow, f"/{kind}/{STALL_MS}")
-        end, waits = time.monotonic() + STALL_MS / 1000, []
+        waits: list[float] = []
+        end = time.monotonic() + STALL_MS / 1000
         while time.monotonic() < end:
-            for request in partial(established.get, "/"), connect_and_get:
-                time.sleep(PAUSE_S)
-                began = time.monotonic()
-                request()
-                waits.append(time.monotonic() - began)
+            time.sleep(PAUSE_S)
+            began = time.monotonic()
+            if len(waits) % 2:
+                with contextlib.closing(Client(server.port)) as client:
+                    client.get("/")
+            else:
+                established.get("/")
+            waits.append(time.monotonic() - began)
         hear_page(slow)
     return max(waits) * 1000
 
