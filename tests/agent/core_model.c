@@ -14,6 +14,7 @@
 #include <cmocka.h>
 
 #include "agent/core/group.h"
+#include "agent/core/interest.h"
 #include "agent/core/registry.h"
 #include "agent/core/spare.h"
 #include "agent/core/wait.h"
@@ -56,7 +57,10 @@ static struct {
 	unsigned int shed, held, conflicts;
 } seen;
 
-static const struct adapter adapter = { .program_owns_epoll = true };
+static const struct adapter adapters[] = {
+	{ .program_owns_epoll = true },
+	{ .program_owns_epoll = true, .coalesces_changes = true },
+};
 
 static unsigned int pick(unsigned int count)
 {
@@ -151,7 +155,7 @@ static void change_registration(void)
 	op = !source->registered ? EPOLL_CTL_ADD : pick(3) ? EPOLL_CTL_MOD : EPOLL_CTL_DEL;
 	source->request =
 		(struct epoll_event){ EPOLLIN | modes[pick(4)], { .u64 = ++model.clock } };
-	assert_int_equal(descriptor_control(model.loop, op, source->fd, &source->request), 0);
+	assert_int_equal(interest_control(model.loop, op, source->fd, &source->request), 0);
 	source->registered = source->armed = op != EPOLL_CTL_DEL;
 	source->owed = source->registered && source->readable;
 	source->queued_at = 0;
@@ -353,7 +357,8 @@ static void raise_alarm(void)
 
 static void start_history(unsigned int seed)
 {
-	model = (struct model){ .loop = loop_open(&adapter, epoll_create1(0)), .seed = seed };
+	model = (struct model){ .loop = loop_open(&adapters[seed % 2], epoll_create1(0)),
+				.seed = seed };
 	for (int i = 0; i < SOURCES; i++)
 		model.sources[i].fd = -1;
 	loop_lock(model.loop);

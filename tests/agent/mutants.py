@@ -30,12 +30,12 @@ MUTANTS = {
     "a false promise is overlooked": (
         "core/tree.c", "a->running && b->running", "false", [MODEL, f"{INVARIANTS} -k for_good"]),
     "a closed descriptor's event is delivered": (
-        "core/descriptor.c", "member_dequeue(loop, &descriptor->member);", "", [MODEL]),
+        "core/interest.c", "member_dequeue(loop, &descriptor->member);", "", [MODEL]),
     "a held descriptor is not masked": (
-        "core/descriptor.c", "\tmask(loop, descriptor);", "",
+        "core/interest.c", "\tmask(loop, descriptor);", "",
         [MODEL, f"{INVARIANTS} -k busy_loop"]),
     "a held descriptor stays masked": (
-        "core/worker.c", "descriptor_unmask_idle(loop);", "", [MODEL, ORDER]),
+        "core/worker.c", "interest_unmask_idle(loop);", "", [MODEL, ORDER]),
     "a late alarm is obeyed": (
         "core/worker.c", "slot->alarm == slot->iteration", "slot->alarm", [MODEL]),
     "the owner does not take the loop back": (

@@ -27,6 +27,7 @@ def cpu_ms(pid):
 
 def queue_batch(server, requests):
     """The loop's next wait returns these together, in this order."""
+    server.wait_for_state("S")
     server.signal(signal.SIGSTOP)
     server.wait_for_state("T")
     for client, commands in requests:
@@ -170,7 +171,7 @@ def test_changing_a_running_tree_stops_shedding_for_good(lab, adapter):
 
 @both_adapters
 def test_a_collected_event_is_dropped_when_its_descriptor_is_closed(lab, adapter):
-    server = serve(lab, adapter)
+    server = serve(lab, adapter, LOOPWATCH_WATCHDOG="200ms")
     closer, closed, other = clients(server, 3)
     fd = ask(closed, "fd").text
     queue_batch(server, [(closer, f"replace {fd}"), (closed, "exit 1"), (other, "/")])
@@ -209,12 +210,12 @@ def test_an_idle_process_is_not_woken(lab, adapter):
     gate.open()
     hear(slow)
 
-    def sleeps_through_fifty_thresholds():
+    def sleeps_through_ten_thresholds():
         before = wake_ups(server.pid)
         time.sleep(0.1)
         return wake_ups(server.pid) == before
 
-    wait_until(sleeps_through_fifty_thresholds, "quiet")
+    wait_until(sleeps_through_ten_thresholds, "quiet")
 
 
 def test_a_group_is_one_tree(lab):

@@ -136,7 +136,8 @@ def test_variants_of_the_epoll_back_end_are_shed(lab, variable):
 def start_proxy(lab, sanitizer=""):
     upstream = serve(lab, "epoll_http_server")
     program = sanitized(sanitizer, "evhttp_proxy") if sanitizer else "evhttp_proxy"
-    return upstream, serve(lab, program, upstream.port, sanitizer=sanitizer)
+    return upstream, serve(lab, program, upstream.port, sanitizer=sanitizer,
+                           LOOPWATCH_WATCHDOG="2ms")
 
 
 @pytest.mark.parametrize("stage", STAGES)

@@ -2,8 +2,8 @@
 
 AGENT_SRCS := $(wildcard user/agent/*.c user/agent/*/*.c)
 AGENT_OBJS := $(AGENT_SRCS:user/agent/%.c=$(BUILD)/agent/%.o)
-AGENT_CFLAGS = $(BASE_CFLAGS) -fPIC -fno-semantic-interposition -ftls-model=initial-exec
-AGENT_LDFLAGS := -shared -pthread -Wl,--version-script=user/agent/exports.map \
+AGENT_CFLAGS = $(BASE_CFLAGS) -fPIC -fno-semantic-interposition -ftls-model=initial-exec -flto=auto
+AGENT_LDFLAGS := -shared -pthread -flto=auto -Wl,--version-script=user/agent/exports.map \
 	-Wl,-soname,libloopwatch.so,-z,relro,-z,now,-z,nodelete
 
 all: $(BUILD)/libloopwatch.so

@@ -20,7 +20,7 @@ def agent_env(sanitizer: str = "", **variables: object) -> dict[str, object]:
     """Declares libevent, and starts the agent's own watchdog. An empty value undoes either."""
     return {"LD_PRELOAD": sanitized(sanitizer, AGENT.name) if sanitizer else AGENT,
             "ASAN_OPTIONS": "verify_asan_link_order=0", "TSAN_OPTIONS": "halt_on_error=1",
-            "LOOPWATCH_SHED": "libevent", "LOOPWATCH_WATCHDOG": "2ms", **variables}
+            "LOOPWATCH_SHED": "libevent", "LOOPWATCH_WATCHDOG": "10ms", **variables}
 
 
 def sanitized(sanitizer: str, name: str) -> Path:

@@ -4,13 +4,13 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-#include "descriptor.h"
+#include "interest.h"
 #include "real.h"
 #include "registry.h"
 
 static bool control(struct loop *loop, int op, uint32_t events)
 {
-	struct epoll_event event = { events | EPOLLONESHOT, { .u64 = DESCRIPTOR_BELL_TOKEN } };
+	struct epoll_event event = { events | EPOLLONESHOT, { .u64 = INTEREST_BELL_TOKEN } };
 
 	return loop->bell >= 0 && !LIBC(epoll_ctl)(loop->epfd, op, loop->bell, &event);
 }

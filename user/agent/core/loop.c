@@ -6,6 +6,7 @@
 #include "bell.h"
 #include "block.h"
 #include "group.h"
+#include "interest.h"
 #include "real.h"
 #include "registry.h"
 #include "settings.h"
@@ -45,7 +46,7 @@ void loop_set_instance(struct loop *loop, int epfd)
 {
 	bell_recall(loop);
 	bell_remove(loop);
-	descriptor_unregister_all(loop);
+	interest_forget_all(loop);
 	registry_set_instance(loop->epfd, NULL);
 	registry_set_instance(epfd, loop);
 	loop->epfd = epfd;
@@ -118,7 +119,7 @@ static void become_owner(struct loop *loop)
 	worker_slot(owner)->tid = gettid();
 	worker_start_iteration(owner);
 	read_signal_mask(loop);
-	descriptor_unmask_idle(loop);
+	interest_unmask_idle(loop);
 	registry_note_owner();
 }
 

@@ -49,6 +49,8 @@ struct adapter {
 	int (*step)(struct worker *spare);
 	/* The program calls epoll_ctl() itself, and the loop ends when it closes the instance. */
 	bool program_owns_epoll;
+	/* The dispatcher's changes to a registration may be put off until the next collection. */
+	bool coalesces_changes;
 };
 
 struct cpu_sample {
@@ -95,7 +97,7 @@ struct loop {
 	int bell;
 
 	TAILQ_HEAD(, member) queue; /* collected and not yet handled, oldest first */
-	TAILQ_HEAD(, descriptor) masked;
+	TAILQ_HEAD(, descriptor) masked, behind;
 	struct descriptor **descriptors; /* by number */
 	unsigned int descriptor_count;
 	void *groups; /* by name, for tsearch() */

@@ -235,6 +235,7 @@ static bool add_loop(void)
 	pthread_cond_init(&loop->changed, NULL);
 	TAILQ_INIT(&loop->queue);
 	TAILQ_INIT(&loop->masked);
+	TAILQ_INIT(&loop->behind);
 	loop->id = loop_count;
 	loop->epfd = loop->bell = -1;
 	for (unsigned int i = 0; i < LOOPWATCH_BLOCK_THREADS; i++) {

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "bell.h"
+#include "interest.h"
 #include "real.h"
 #include "worker.h"
 
@@ -55,6 +56,7 @@ int wait_collect(struct loop *loop, struct worker *worker, const struct wait *wa
 	uint64_t returns = loop->returns;
 	int count, kept = 0;
 
+	interest_catch_up(loop);
 	if (worker && worker->index) {
 		struct wait at_once = wait_with_timeout(wait, 0);
 
@@ -65,7 +67,7 @@ int wait_collect(struct loop *loop, struct worker *worker, const struct wait *wa
 	for (int i = 0; i < count; i++) {
 		struct descriptor *source;
 
-		if (!descriptor_admit(loop, &wait->events[i], returns != loop->returns, &source))
+		if (!interest_admit(loop, &wait->events[i], returns != loop->returns, &source))
 			continue;
 		if (sources)
 			sources[kept] = source;

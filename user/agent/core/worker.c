@@ -2,7 +2,7 @@
 
 #include "bell.h"
 #include "block.h"
-#include "descriptor.h"
+#include "interest.h"
 #include "settings.h"
 
 __thread struct loop *worker_last_loop;
@@ -83,7 +83,7 @@ bool worker_end(struct worker *worker)
 	bool relieved = loop->relieved & worker_bit(worker);
 
 	worker_release(worker);
-	descriptor_unmask_idle(loop);
+	interest_unmask_idle(loop);
 	if (loop->dispatcher == worker)
 		return relieved;
 	if (worker->index) {

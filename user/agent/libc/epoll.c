@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "../core/block.h"
+#include "../core/interest.h"
 #include "../core/real.h"
 #include "../core/registry.h"
 #include "../core/settings.h"
@@ -52,7 +53,7 @@ int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
 	}
 	saved_errno = errno;
 	loop_lock(loop);
-	err = loop->epfd == epfd ? descriptor_control(loop, op, fd, event) : -EBADF;
+	err = loop->epfd == epfd ? interest_control(loop, op, fd, event) : -EBADF;
 	loop_unlock(loop);
 	return finish(err, saved_errno);
 }

@@ -104,6 +104,7 @@ static int step(struct worker *spare)
 const struct adapter dispatch_adapter = {
 	.wait = pass_wait,
 	.step = step,
+	.coalesces_changes = true,
 };
 
 /* How far a call of event_base_loop() has got. */
