@@ -6,7 +6,7 @@ AGENT_HEADERS := $(wildcard include/*.h user/agent/*/*.h)
 SANITIZERS := thread address
 SANITIZED_SERVERS := order_epoll order_libevent evhttp_proxy
 
-.PHONY: test-core-model test-handover test-mutants
+.PHONY: test-core-model test-handover test-mutants test-order
 TEST_SUITES += test-core-model test-handover
 
 test-core-model: $(AGENT_TESTS)/core_model
@@ -15,6 +15,9 @@ test-core-model: $(AGENT_TESTS)/core_model
 # The verifier exits with 0 whatever it finds.
 test-handover: $(AGENT_TESTS)/handover
 	cd $(<D) && ./handover -b > handover.log; grep 'errors: 0' handover.log
+
+test-order: test-programs
+	$(AS_TESTER) ORDER_REQUESTS=1000000 $(PYTEST) tests/system/test_shed_order.py -k plain -rP
 
 test-mutants: test-programs
 	$(SUDO) $(PYTHON) -B tests/agent/mutants.py $(BUILD)

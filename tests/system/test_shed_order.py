@@ -1,4 +1,4 @@
-"""Servers that check order and exclusion from inside. ORDER_REQUESTS=1000000 is the long run."""
+"""Servers that check order and exclusion from inside. `make test-order` is the long run."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import os
 import pytest
 
 from harness.paths import SERVERS
-from harness.shedding import agent_env, sanitized
+from harness.shedding import agent_env, check_can_shed, sanitized
 
 REQUESTS = int(os.environ.get("ORDER_REQUESTS", 30_000))
 
@@ -14,6 +14,7 @@ REQUESTS = int(os.environ.get("ORDER_REQUESTS", 30_000))
 @pytest.mark.parametrize("sanitizer", ["", "thread", "address"], ids=["plain", "thread", "address"])
 @pytest.mark.parametrize("name", ["order_epoll", "order_libevent"])
 def test_no_request_is_lost_repeated_or_out_of_order(lab, name, sanitizer):
+    check_can_shed(name)
     program = sanitized(sanitizer, name) if sanitizer else SERVERS / name
     server = lab.spawn(program, REQUESTS, env=agent_env(sanitizer, LOOPWATCH_WATCHDOG="1ms"))
     server.set_nice(-15)

@@ -10,7 +10,7 @@ from statistics import median
 from typing import NamedTuple
 
 from harness import Lab, Server
-from harness.shedding import agent_env
+from harness.shedding import agent_env, samples
 from measure import PROGRAMS, Options, cpu_ns, interleave, print_table, spread
 
 CLIENTS = 50
@@ -57,7 +57,7 @@ def change_percent(turns: dict[str, list[Turn]], name: str, field: int) -> float
 
 def run(options: Options) -> None:
     rows = []
-    for program in "evhttp_server", "epoll_http_server":
+    for program in samples():
         rounds = [measure_round(program) for _ in range(options.rounds)]
         baseline = [turn for turns in rounds for turn in turns[BASELINE]]
         rows.append([program, BASELINE,

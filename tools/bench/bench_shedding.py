@@ -10,7 +10,7 @@ from functools import partial
 from typing import Callable
 
 from harness import Client, Lab, Server
-from harness.shedding import hear_page, send_get, serve
+from harness.shedding import hear_page, samples, send_get, serve
 from measure import PROGRAMS, Options, interleave, percentile, print_table, spread
 
 STALL_MS = 500
@@ -18,7 +18,6 @@ THRESHOLD_MS = 2
 PAUSE_S = 0.0005
 STALLS_PER_ROUND = 20
 CONNECTION_COUNTS = (10, 10_000)
-SAMPLES = ("evhttp_server", "epoll_http_server")
 
 
 def with_loopwatch(program: str, lab: Lab) -> Server:
@@ -35,7 +34,7 @@ def with_watchdog(program: str, lab: Lab) -> Server:
 
 Start = Callable[[Lab], Server]
 SHEDDING: dict[str, Start] = {
-    f"{program}, {name}": partial(start, program) for program in SAMPLES
+    f"{program}, {name}": partial(start, program) for program in samples()
     for name, start in (("loopwatch", with_loopwatch), ("LOOPWATCH_WATCHDOG", with_watchdog))}
 OTHERS: dict[str, Start] = {
     "evhttp_server, no agent": lambda lab: lab.serve("evhttp_server"),

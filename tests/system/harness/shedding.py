@@ -1,11 +1,14 @@
 """Servers under the agent, and stalls that last until the test ends them."""
 
+import functools
 import os
 import re
 import select
+import subprocess
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import SkipTest
 
 from .lab import Lab
 from .paths import AGENT, BUILD
@@ -23,11 +26,29 @@ def agent_env(sanitizer: str = "", **variables: object) -> dict[str, object]:
             "LOOPWATCH_SHED": "libevent", "LOOPWATCH_WATCHDOG": "10ms", **variables}
 
 
+def samples() -> list[str]:
+    """The sample HTTP servers that can be shed on this system."""
+    return ["evhttp_server"] * libevent_is_adaptable() + ["epoll_http_server"]
+
+
 def sanitized(sanitizer: str, name: str) -> Path:
     return BUILD / "tests" / "agent" / sanitizer / name
 
 
+@functools.cache
+def libevent_is_adaptable() -> bool:
+    """Ubuntu links it with -Bsymbolic-functions, which leaves its own calls no relocations."""
+    library = subprocess.getoutput("cc -print-file-name=libevent.so")
+    return b"event_base_once" in subprocess.check_output(["readelf", "-rW", library])
+
+
+def check_can_shed(program: object) -> None:
+    if re.search("libevent|evhttp", Path(str(program)).name) and not libevent_is_adaptable():
+        raise SkipTest("the agent refuses this system's libevent")
+
+
 def serve(lab: Lab, program: object, *args: object, **variables: Any) -> Server:
+    check_can_shed(program)
     return lab.serve(program, *args, env=agent_env(**variables))
 
 

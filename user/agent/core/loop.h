@@ -63,8 +63,6 @@ struct sighting {
 	const struct worker *worker;
 	uint32_t iteration;
 	struct cpu_sample last, before_iteration;
-	uint64_t deadline_ns;
-	uint64_t overslept_until_ns;
 	bool dozing; /* it sleeps until the next handler starts */
 };
 

@@ -9,6 +9,9 @@
 #include "settings.h"
 #include "worker.h"
 
+/* Between looks at a stall that could not be shed yet. */
+#define RETRY_NS (2 * NS_PER_MS)
+
 static uint64_t cpu_time_ns(const struct worker *worker)
 {
 	struct timespec time;
@@ -19,8 +22,8 @@ static uint64_t cpu_time_ns(const struct worker *worker)
 	return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
-/* Without /proc the thread is taken to be blocked. */
-static bool is_runnable(const struct worker *worker)
+/* Without /proc it is taken to be. */
+static bool is_blocked(const struct worker *worker)
 {
 	char text[128] = "";
 	const char *name_end;
@@ -29,15 +32,16 @@ static bool is_runnable(const struct worker *worker)
 	snprintf(text, sizeof(text), "/proc/self/task/%d/stat", worker_slot(worker)->tid);
 	fd = open(text, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
-		return false;
+		return true;
 	memset(text, 0, sizeof(text));
 	raw_syscall(SYS_read, fd, text, sizeof(text) - 1);
 	raw_syscall(SYS_close, fd);
 	name_end = strrchr(text, ')');
-	return name_end && !strncmp(name_end, ") R", 3);
+	return !name_end || !strncmp(name_end, ") S", 3) || !strncmp(name_end, ") D", 3);
 }
 
-/* A thread that wants a CPU and mostly gets none is throttled or queued: another would be too. */
+/* A thread that mostly neither runs nor blocks is queued, throttled or stopped, as a spare would
+ * be. */
 static bool is_starved(const struct worker *worker, const struct sighting *sighting,
 		       uint64_t start_ns)
 {
@@ -45,7 +49,7 @@ static bool is_starved(const struct worker *worker, const struct sighting *sight
 
 	if (from.taken_ns < start_ns)
 		from.taken_ns = start_ns;
-	return to.cpu_ns - from.cpu_ns < (to.taken_ns - from.taken_ns) / 2 && is_runnable(worker);
+	return to.cpu_ns - from.cpu_ns < (to.taken_ns - from.taken_ns) / 2 && !is_blocked(worker);
 }
 
 /* Returns whether the dispatcher has started an iteration since the last look. */
@@ -64,36 +68,24 @@ static bool sight(struct sighting *sighting, const struct worker *worker, uint64
 	return moved;
 }
 
-static uint64_t look(struct loop *loop, uint64_t now_ns, uint64_t threshold_ns)
-{
-	struct sighting *sighting = &loop->sighting;
-	struct worker *worker = loop->dispatcher;
-	uint64_t start_ns = worker->iteration_start_ns;
-	bool moved = sight(sighting, worker, now_ns);
-
-	sighting->dozing = !worker->in_handler && !moved;
-	if (!worker->in_handler)
-		return moved ? now_ns + threshold_ns : 0;
-	if (start_ns < sighting->overslept_until_ns)
-		start_ns = sighting->overslept_until_ns;
-	if (now_ns < start_ns + threshold_ns)
-		return start_ns + threshold_ns;
-	if (!is_starved(worker, sighting, start_ns))
-		worker_slot(worker)->alarm = sighting->iteration;
-	return now_ns + threshold_ns / 4 + NS_PER_MS / 4;
-}
-
 uint64_t watchdog_look(struct loop *loop)
 {
 	uint64_t threshold_ns = settings_get()->watchdog_ns, now_ns;
 	struct sighting *sighting = &loop->sighting;
+	struct worker *worker = loop->dispatcher;
+	uint64_t start_ns = worker->iteration_start_ns;
+	bool moved;
 
 	if (!threshold_ns)
 		return 0;
 	now_ns = loop_now_ns();
-	/* The whole process was stopped, frozen or throttled, and that time does not count. */
-	if (sighting->deadline_ns && now_ns > sighting->deadline_ns + threshold_ns)
-		sighting->overslept_until_ns = now_ns;
-	sighting->deadline_ns = look(loop, now_ns, threshold_ns);
-	return sighting->deadline_ns;
+	moved = sight(sighting, worker, now_ns);
+	sighting->dozing = !worker->in_handler && !moved;
+	if (!worker->in_handler)
+		return moved ? now_ns + threshold_ns : 0;
+	if (now_ns < start_ns + threshold_ns)
+		return start_ns + threshold_ns;
+	if (!is_starved(worker, sighting, start_ns))
+		worker_slot(worker)->alarm = sighting->iteration;
+	return now_ns + RETRY_NS;
 }

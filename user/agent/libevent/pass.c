@@ -11,7 +11,7 @@
 /* How many callbacks that others activate may join a batch before the kernel is asked again. */
 #define BATCH_SLACK 32
 
-int event_callback_activate_later_nolock_(struct event_base *real, struct event_callback *callback);
+void event_active_later_(struct event *event, int result);
 
 /* Polling more often than it was asked to does no harm to any other base. */
 static atomic_bool wants_prompt_priorities;
@@ -113,13 +113,14 @@ int pass_run(struct base *base, int flags)
 }
 
 /* What libevent puts off until after the next poll is no part of this batch. */
-int event_callback_activate_later_nolock_(struct event_base *real, struct event_callback *callback)
+void event_active_later_(struct event *event, int result)
 {
-	struct base *base = baton_base(real);
+	BATON_SCOPE();
+	struct base *base = baton_base(event->ev_base);
 
 	if (base && base->batch_left > base->active)
 		base->batch_left = base->active;
-	return REAL(event_callback_activate_later_nolock_)(real, callback);
+	REAL(event_active_later_)(event, result);
 }
 
 int event_base_loopcontinue(struct event_base *real)
