@@ -73,7 +73,7 @@ def test_enter_opens_a_stall_with_its_source_and_stack(lab, recording):
     terminal.press("/", "SLEEP_on", "Enter", "Enter")
     terminal.expect(r"longest of 3 stalls.*time +[^\n]*blocked.*Source.*\n> +\d+ [^\n]*sleep")
     terminal.press("End")
-    terminal.expect(r"\n  main ")
+    terminal.expect(r"^(?!.*longest of).*\[kernel\]")
     terminal.press("Escape")
     assert " cpu " not in terminal.expect("Filter: SLEEP_on")
     terminal.press("q")
@@ -96,7 +96,8 @@ def test_sort_filter_and_help(lab, recording):
 def test_it_follows_the_size_of_the_terminal(lab, recording):
     terminal = Terminal(lab, LOOPWATCH, "top", recording)
     terminal.expect("q quit")
-    for width, height, expected in (20, 4, "Too small"), (41, 10, "LOOP"), (150, 40, "q quit\n$"):
+    for width, height, expected in [(20, 4, "Too small"), (41, 10, "LOOP"),
+                                    (150, 40, "WORST IN.*q quit\n$")]:
         terminal.tmux("resize-window", "-x", width, "-y", height)
         screen = terminal.expect(expected)
     assert screen.count("\n") == 40

@@ -89,22 +89,33 @@ static bool is_culprit(const struct frame *frame, const struct frame *culprit)
 	return culprit && frame_same_function(frame, culprit) && frame->line == culprit->line;
 }
 
+static void add_frame(struct page *page, const struct frame *frame, const struct frame *culprit)
+{
+	g_autofree char *text = describe_frame(frame);
+
+	if (is_culprit(frame, culprit))
+		add(page, STYLE_STRONG, "> %s", text);
+	else
+		add(page, frame->lang == LANG_KERNEL ? STYLE_FAINT : STYLE_PLAIN, "  %s", text);
+}
+
+/* The kernel's frames are the innermost, but would push the program's off a small screen. */
 static void add_stack(struct page *page, const char *heading, const struct stack *stack,
 		      const struct frame *culprit)
 {
+	unsigned int in_kernel = 0;
+
 	if (!stack || !stack->depth)
 		return;
+	while (in_kernel < stack->depth && stack->frames[in_kernel].lang == LANG_KERNEL)
+		in_kernel++;
 	add_heading(page, heading);
-	for (unsigned int i = 0; i < stack->depth; i++) {
-		const struct frame *frame = &stack->frames[i];
-		g_autofree char *text = describe_frame(frame);
-
-		if (is_culprit(frame, culprit))
-			add(page, STYLE_STRONG, "> %s", text);
-		else
-			add(page, frame->lang == LANG_KERNEL ? STYLE_FAINT : STYLE_PLAIN, "  %s",
-			    text);
-	}
+	for (unsigned int i = in_kernel; i < stack->depth; i++)
+		add_frame(page, &stack->frames[i], culprit);
+	if (in_kernel)
+		add(page, STYLE_FAINT, "In the kernel:");
+	for (unsigned int i = 0; i < in_kernel; i++)
+		add_frame(page, &stack->frames[i], NULL);
 }
 
 static void add_other_stacks(struct page *page, const struct stall *stall)
@@ -125,6 +136,7 @@ struct page *page_of_stall(const struct stall *stall, const struct group *group,
 	g_autofree char *thread = describe_thread(stall->comm, stall->pid, stall->tid);
 	g_autofree char *cause = describe_cause(stall);
 	const struct frame *culprit = stall->culprit;
+	g_autofree char *where = culprit ? describe_frame(culprit) : NULL;
 	struct page *page = page_new();
 
 	add(page, STYLE_ALARM, "%s  %s  stalled %s%s  %s", describe_clock(stall->time_ns).text,
@@ -134,6 +146,8 @@ struct page *page_of_stall(const struct stall *stall, const struct group *group,
 		add(page, STYLE_FAINT, "The longest of %s, %s in all.",
 		    describe_quantity(group->count, "stall").text,
 		    describe_duration(group->total_ns).text);
+	if (culprit)
+		add_labelled("in", where, page);
 	describe_stall(stall, PART_FACTS | PART_REMEDIES, add_labelled, page);
 	add_labelled("advice", advice_for(stall), page);
 	if (culprit && culprit->file && culprit->line)
@@ -150,8 +164,7 @@ struct page *page_of_help(void)
 	static const char *const keys[][2] = {
 		{ "Up Down", "move or scroll; also j, k, Page Up, Page Down, Home and End" },
 		{ "Tab", "go to the other table" },
-		{ "Enter",
-		  "open a stall: of a group the longest, of a loop the current or longest" },
+		{ "Enter", "open the row's current or longest stall" },
 		{ "s", "sort by the next column; a star marks the one in use" },
 		{ "/", "show only rows with some text: a process, cgroup, cause or function" },
 		{ "p Space", "pause the display; watching goes on" },

@@ -8,6 +8,8 @@
 #define FIGURES_WIDTH 45
 #define STALL_FORMAT "%8s %7s %8s  %-9s  "
 #define STALL_WIDTH 38
+#define THREAD_WIDTH 26
+#define WIDE_SCREEN 110
 /* Keeps the keys of open stalls apart from those of groups. */
 #define OPEN_STALL_KEY (UINT64_C(1) << 63)
 
@@ -70,7 +72,7 @@ static void append_figures(GString *line, const struct loop_view *loop)
 	g_autofree char *busy = g_strdup_printf("%.0f%%", loop->busy * 100);
 	struct phrase rate = describe_count((uint64_t)loop->rate);
 
-	if (loop->rate > 0 && loop->rate < 10)
+	if (loop->rate > 0 && loop->rate < 9)
 		g_snprintf(rate.text, sizeof(rate.text), "%.1f", loop->rate);
 	if (loop->stalled_ns)
 		g_string_append_printf(line, " %-8s %24s %8s  ", wait_kind_names[loop->wait],
@@ -125,6 +127,11 @@ void rows_of_loops(struct table *table, const struct scene *scene, const char *f
 	table_end(table, filter);
 }
 
+static int thread_width(void)
+{
+	return screen_width() >= WIDE_SCREEN ? THREAD_WIDTH : 0;
+}
+
 /* An open stall is shown as a group of one. */
 static void add_stalls(struct table *table, const struct group *group, struct row row)
 {
@@ -138,7 +145,11 @@ static void add_stalls(struct table *table, const struct group *group, struct ro
 	g_string_printf(line, STALL_FORMAT, describe_duration(group->total_ns).text,
 			row.alarm ? "now" : describe_count(group->count).text,
 			describe_duration(stall->duration_ns).text, cause_names[stall->cause]);
-	screen_append_cell(line, where, MAX(12, screen_width() - STALL_WIDTH));
+	if (thread_width()) {
+		screen_append_cell(line, thread, THREAD_WIDTH - 2);
+		g_string_append(line, "  ");
+	}
+	screen_append_cell(line, where, MAX(12, screen_width() - STALL_WIDTH - thread_width()));
 	row.rank = ranks[table->order % STALL_ORDERS];
 	row.text = g_string_free(line, FALSE);
 	row.keywords = g_strjoin(" ", cause_names[stall->cause], where, thread, resource, NULL);
@@ -150,10 +161,11 @@ void rows_of_stalls(struct table *table, const struct scene *scene, const char *
 {
 	enum stall_order order = table->order % STALL_ORDERS;
 
-	table_begin(table,
-		    g_strdup_printf(STALL_FORMAT "WHERE", column("TOTAL", order == BY_TOTAL).text,
-				    column("COUNT", order == BY_COUNT).text,
-				    column("WORST", order == BY_WORST).text, "CAUSE"));
+	table_begin(table, g_strdup_printf(STALL_FORMAT "%-*.*sWHERE",
+					   column("TOTAL", order == BY_TOTAL).text,
+					   column("COUNT", order == BY_COUNT).text,
+					   column("WORST", order == BY_WORST).text, "CAUSE",
+					   thread_width(), thread_width(), "WORST IN"));
 	for (unsigned int i = 0; i < scene->open_stalls->len; i++) {
 		struct stall *stall = scene->open_stalls->pdata[i];
 		struct group alone = { .count = 1, .total_ns = stall->duration_ns, .worst = stall };
