@@ -17,4 +17,5 @@ $(BUILD)/bpf/%.o: bpf/%.bpf.c
 $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen object $(<:.o=.linked.o) $<
-	$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf > $@
+	{ echo '/* NOLINTBEGIN */' && $(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf && \
+		echo '/* NOLINTEND */'; } > $@

@@ -26,16 +26,14 @@ static __always_inline bool task_is_stopped(struct task_struct *task)
 	       (task->jobctl & JOBCTL_TRAP_FREEZE) || (task->flags & PF_FROZEN);
 }
 
-/* Newer kernels throttle each task as it leaves the kernel, and older ones its whole queue. */
+/* Newer kernels throttle each task as it leaves the kernel, and older ones only its queue. */
 static __always_inline enum probe_state runnable_state(struct task_struct *task)
 {
-	bool throttled = false;
-
-	if (bpf_core_field_exists(task->throttled))
-		throttled = task->throttled;
-	else if (bpf_core_field_exists(task->se.cfs_rq->throttle_count))
-		throttled = task->se.cfs_rq->throttle_count;
-	return throttled ? PROBE_THROTTLED : PROBE_RUNQUEUE;
+	if (bpf_core_field_exists(task->se.cfs_rq->throttle_count) &&
+	    task->se.cfs_rq->throttle_count)
+		return PROBE_THROTTLED;
+	return bpf_core_field_exists(task->throttled) && task->throttled ? PROBE_THROTTLED :
+									   PROBE_RUNQUEUE;
 }
 
 /* A poll that was stopped and continued goes on as restart_syscall, from the same place. */

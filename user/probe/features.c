@@ -60,7 +60,7 @@ void features_probe(void (*report)(const struct feature *feature, void *arg), vo
 		{ "kernel BTF", !access("/sys/kernel/btf/vmlinux", R_OK), true,
 		  "Mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF." },
 		{ "probes", probe, true, refusal },
-		{ "fentry hooks", probe && probe_uses_fentry(probe), false,
+		{ probe ? "fentry hooks" : NULL, probe && probe_uses_fentry(probe), false,
 		  "Waits are seen through a tracepoint, which adds a little to every system call on the host. A kernel that allows fentry avoids that." },
 		{ "CPU sampling", can_sample(), false,
 		  "Stalls that compute get no stack. Run with sudo or CAP_PERFMON, and allow perf_event_open." },
@@ -77,5 +77,6 @@ void features_probe(void (*report)(const struct feature *feature, void *arg), vo
 
 	probe_close(probe);
 	for (size_t i = 0; i < G_N_ELEMENTS(features); i++)
-		report(&features[i], arg);
+		if (features[i].name)
+			report(&features[i], arg);
 }

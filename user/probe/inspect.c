@@ -37,7 +37,7 @@ static int ask(struct probe *probe, struct bpf_program *program, struct probe_qu
 
 	if (fd < 0)
 		return fd;
-	g_mutex_lock(&probe->query_lock);
+	pthread_mutex_lock(&probe->query_lock);
 	probe->bpf->bss->query = query;
 	/* The kernel stops for breath with EAGAIN. Whole answers in, whole answers out. */
 	while (!err && (size = read(fd, buffer, sizeof(buffer) / each * each))) {
@@ -46,7 +46,7 @@ static int ask(struct probe *probe, struct bpf_program *program, struct probe_qu
 		else if (size < 0 && errno != EAGAIN)
 			err = -errno;
 	}
-	g_mutex_unlock(&probe->query_lock);
+	pthread_mutex_unlock(&probe->query_lock);
 	close(fd);
 	return err;
 }

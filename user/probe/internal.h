@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <loopwatch_inspect.h>
+#include <pthread.h>
 
 #include "loops.skel.h"
 #include "probe/probe.h"
@@ -13,7 +14,7 @@ struct probe {
 	struct probe_thread *slots;
 	probe_event_handler *handler;
 	void *handler_arg;
-	GMutex query_lock;
+	pthread_mutex_t query_lock;
 	bool fentry;
 };
 

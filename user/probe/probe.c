@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/diag.h"
+#include "base/priority.h"
 #include "probe/internal.h"
 
 #define SLOTS_BYTES (PROBE_MAX_THREADS * sizeof(struct probe_thread))
@@ -129,6 +130,7 @@ int probe_open(const struct probe_options *options, struct probe **out)
 	struct probe *probe = g_new0(struct probe, 1);
 	int err;
 
+	lock_init(&probe->query_lock);
 	libbpf_set_print(print_libbpf);
 	err = attach_best(probe, options) ?: map_shared(probe);
 	if (err) {

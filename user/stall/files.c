@@ -113,10 +113,10 @@ char *file_socket_name(const struct probe_file *file, const char *unix_path)
 			       ipv6 ? "]" : "", file->peer_port ?: file->port);
 }
 
-bool files_have_listener(const GArray *files)
+bool files_have(const GArray *files, enum probe_file_flag flag)
 {
 	for_each_file(file, files)
-		if (file->flags & PROBE_FILE_LISTENS)
+		if (file->flags & flag)
 			return true;
 	return false;
 }
@@ -133,7 +133,7 @@ bool files_serve(const GArray *files)
 		connections += (file->type == PROBE_FILE_TCP && file->peer_port) ||
 			       (file->type == PROBE_FILE_UNIX && (file->flags & PROBE_FILE_NAMED));
 	}
-	return connections > 1 || files_have_listener(files);
+	return connections > 1 || files_have(files, PROBE_FILE_LISTENS);
 }
 
 bool files_include(const GArray *files, uint64_t wanted)

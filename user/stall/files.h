@@ -26,7 +26,7 @@ bool file_is_ready(const struct probe_file *file);
 /* A socket as "tcp 127.0.0.1:5432" and the like, or NULL for another file. */
 char *file_socket_name(const struct probe_file *file, const char *unix_path);
 
-bool files_have_listener(const GArray *files);
+bool files_have(const GArray *files, enum probe_file_flag flag);
 /* Whether a loop with these files holds up more than one client when it stalls. */
 bool files_serve(const GArray *files);
 bool files_include(const GArray *files, uint64_t file);

@@ -72,6 +72,13 @@ static bool is_whole(const struct stack *stack)
 	return stack && stack->depth && stack->complete && !stack->interpreter_unread;
 }
 
+static bool same_start(const struct stack *a, const struct stack *b)
+{
+	const struct frame *x = &a->frames[a->depth - 1], *y = &b->frames[b->depth - 1];
+
+	return x->module == y->module && x->offset == y->offset;
+}
+
 bool stack_has_driver(const struct stack *stack)
 {
 	return driver_index(stack) >= 0;
@@ -82,18 +89,23 @@ bool stack_is_parked(const struct stack *stack)
 	return has_function(stack, parkers);
 }
 
-enum whereabouts stack_whereabouts(const struct stack *stack, const struct stack *wait)
+enum whereabouts stack_whereabouts(const struct stack *stack, const struct wait_facts *own)
 {
+	const struct stack *wait = own->stack;
+
 	if (stack_has_driver(stack))
 		return LOOP_INSIDE;
-	/* An interpreted loop that was left before its frames could be read had a driver too. */
-	if (!is_whole(stack) || !wait || !(stack_has_driver(wait) || wait->interpreter_unread))
+	if (!wait || !(stack_has_driver(wait) || wait->interpreter_unread))
 		return LOOP_UNKNOWN;
+	if (!stack || stack->interpreter_unread)
+		return LOOP_PERHAPS_LEFT;
 	/* A fiber has a stack of its own, and the agent runs callbacks outside the real driver. */
-	if (wait->complete &&
-	    !frame_same_function(&stack->frames[stack->depth - 1], &wait->frames[wait->depth - 1]))
+	if (!is_whole(stack) || has_module(stack, "/libloopwatch.so") ||
+	    (wait->complete && !same_start(stack, wait)))
 		return LOOP_UNKNOWN;
-	return has_module(stack, "/libloopwatch.so") ? LOOP_UNKNOWN : LOOP_LEFT;
+	/* With the wait's own frames unread, a library's wake-up socket is what speaks of a driver.
+	 */
+	return stack_has_driver(wait) || own->has_waker ? LOOP_LEFT : LOOP_PERHAPS_LEFT;
 }
 
 /*
@@ -137,7 +149,7 @@ static enum probe_role judge_same_instance(const struct wait_facts *own,
 	if (!peeks || !own->stack || !other->stack || other->wait.sp >= own->wait.sp ||
 	    own->stack->interpreter_unread || other->stack->interpreter_unread)
 		return PROBE_OWN;
-	if (stack_whereabouts(other->stack, own->stack) == LOOP_LEFT)
+	if (stack_whereabouts(other->stack, own) == LOOP_LEFT)
 		return PROBE_OWN;
 	/* A stack too deep to copy whole is far deeper than the loop's. */
 	if (!other->stack->complete && !stack_has_driver(other->stack))
@@ -160,9 +172,9 @@ static bool is_another_run(const struct wait_facts *own, const struct wait_facts
 enum probe_role wait_judge(const struct wait_facts *own, const struct wait_facts *other)
 {
 	bool same_kind = own->wait.kind == other->wait.kind;
-	enum whereabouts where = stack_whereabouts(other->stack, own->stack);
+	enum whereabouts where = stack_whereabouts(other->stack, own);
 
-	if (same_kind && own->wait.file == other->wait.file)
+	if (same_kind && own->wait.file && own->wait.file == other->wait.file)
 		return judge_same_instance(own, other);
 	if (other->watches_loop)
 		return PROBE_OWN;

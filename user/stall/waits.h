@@ -14,6 +14,7 @@ struct wait_facts {
 	struct probe_wait wait;
 	const struct stack *stack;
 	bool listens;
+	bool has_waker; /* it watches half of a socket pair */
 	bool watches_loop; /* it waits, among others, for the present loop's instance */
 };
 
@@ -28,11 +29,12 @@ bool wait_is_shared(const struct stack *wait, const char *comm);
 enum whereabouts {
 	LOOP_UNKNOWN,
 	LOOP_INSIDE,
+	LOOP_PERHAPS_LEFT,
 	LOOP_LEFT
 };
 
-/* Where a thread with this stack is, given the stack of its loop's wait. */
-enum whereabouts stack_whereabouts(const struct stack *stack, const struct stack *wait);
+/* Where a thread with this stack is, given its loop's wait. */
+enum whereabouts stack_whereabouts(const struct stack *stack, const struct wait_facts *own);
 bool stack_has_driver(const struct stack *stack);
 /* Whether it is the stack of a runtime's worker that has nothing to do. */
 bool stack_is_parked(const struct stack *stack);

@@ -159,6 +159,7 @@ void *analyst_run(void *arg)
 				{ .fd = roll_exits_fd(analyst->roll), .events = POLLIN } };
 	bool stopped = false;
 
+	priority_raise(PRIORITY_ANALYST);
 	while (!stopped) {
 		struct message *message;
 		GQueue messages;

@@ -105,13 +105,6 @@ static void on_lead(struct analyst *analyst, struct thread *thread,
 	}
 }
 
-static struct wait_facts own_facts(const struct watched_loop *loop)
-{
-	return (struct wait_facts){ .wait = loop->wait,
-				    .stack = loop->wait_stack,
-				    .listens = loop->listeners->len };
-}
-
 /*
  * A wait that passed for nested is not. The iteration ended when it was entered, which `until`
  * says if it is known, and the probes have lost count of those since.
@@ -139,7 +132,7 @@ static void on_other(struct analyst *analyst, struct thread *thread,
 		     const struct probe_key_event *key, const struct wait_facts *facts)
 {
 	struct watched_loop *loop = thread->loop;
-	struct wait_facts own = own_facts(loop);
+	struct wait_facts own = loop_wait_facts(loop);
 	struct measure until = { .duration_ns = key->age_ns, .spent = key->spent };
 	enum probe_role role;
 
@@ -180,7 +173,7 @@ void judge_key(struct analyst *analyst, struct thread *thread, GBytes *event)
 		space_prepare(thread->process->space);
 	stack = key_stack(analyst, thread, key, size);
 	facts.stack = stack;
-	facts.listens = files_have_listener(files);
+	facts.listens = files_have(files, PROBE_FILE_LISTENS);
 
 	if (key->role == PROBE_LEAD || (key->role == PROBE_OWN && !thread->loop)) {
 		on_lead(analyst, thread, key, &facts, files);
@@ -194,7 +187,7 @@ void judge_key(struct analyst *analyst, struct thread *thread, GBytes *event)
 
 void judge_sampled_wait(struct analyst *analyst, struct thread *thread, const struct sample *sample)
 {
-	struct wait_facts own = own_facts(thread->loop);
+	struct wait_facts own = loop_wait_facts(thread->loop);
 	struct stack *stack = unwind(thread, &sample->capture);
 	struct wait_facts facts = {
 		.wait = sample->wait,

@@ -131,6 +131,7 @@ static void learn_files(struct analyst *analyst, struct watched_loop *loop, stru
 			g_array_append_val(loop->listeners, listener);
 	}
 	loop->serves |= files_serve(files);
+	loop->has_waker |= files_have(files, PROBE_FILE_PAIRED);
 	loop->refreshed_ns = clock_now_ns();
 	if (loop->listeners->len && loop->wait.kind != PROBE_IO_URING)
 		SLOT_SET(thread->slot->settled, true);
@@ -151,6 +152,16 @@ void loop_refresh(struct analyst *analyst, struct watched_loop *loop)
 		return;
 	files = loop_files(analyst->probe, thread);
 	learn_files(analyst, loop, thread, files);
+}
+
+struct wait_facts loop_wait_facts(const struct watched_loop *loop)
+{
+	return (struct wait_facts){
+		.wait = loop->wait,
+		.stack = loop->wait_stack,
+		.listens = loop->listeners->len,
+		.has_waker = loop->has_waker,
+	};
 }
 
 void loop_set_wait(struct watched_loop *loop, const struct wait_facts *facts)

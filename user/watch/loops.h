@@ -18,6 +18,7 @@ struct watched_loop {
 	struct stack *wait_stack;
 	GArray *listeners; /* of struct action_listener */
 	bool serves;
+	bool has_waker;
 	unsigned int spares;
 	bool found_asleep;
 	bool has_stalled;
@@ -34,6 +35,7 @@ void loop_join(struct analyst *analyst, struct thread *thread, const struct wait
 	       const GArray *files, bool found_asleep);
 /* Takes `thread` out of its loop, if it has one. A loop ends with its last thread. */
 void loop_leave(struct analyst *analyst, struct thread *thread);
+struct wait_facts loop_wait_facts(const struct watched_loop *loop);
 /* Takes `facts` as the loop's own wait from now on. */
 void loop_set_wait(struct watched_loop *loop, const struct wait_facts *facts);
 

@@ -31,13 +31,3 @@ struct measure episode_measure(const struct episode *episode, const struct slot_
 		measure.spent.ns[state] = reading->spent.ns[state] - episode->start_spent.ns[state];
 	return measure;
 }
-
-void lock_init(pthread_mutex_t *lock)
-{
-	pthread_mutexattr_t attributes;
-
-	pthread_mutexattr_init(&attributes);
-	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
-	pthread_mutex_init(lock, &attributes);
-	pthread_mutexattr_destroy(&attributes);
-}

@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 
 #include "act/action.h"
+#include "base/priority.h"
 #include "probe/reading.h"
 #include "stall/evidence.h"
 #include "stall/spin.h"
@@ -118,6 +119,3 @@ void episode_free(struct episode *episode);
 struct measure episode_measure(const struct episode *episode, const struct slot_reading *reading);
 /* Clears the witnesses of other times than from `start_ns` on. */
 struct probe_witnesses witnesses_since(struct probe_witnesses witnesses, uint64_t start_ns);
-
-/* A mutex that lends its holder the priority of whoever waits for it. */
-void lock_init(pthread_mutex_t *lock);

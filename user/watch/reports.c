@@ -21,7 +21,8 @@ struct report {
 	struct measure certain; /* how far it is known to have been a stall */
 	struct measure due; /* of an open record that has not been written yet, else zero */
 	bool written;
-	bool sampled;
+	bool vouched; /* a sample has shown the thread where a stall can be */
+	bool doubted; /* one has shown that it may have left its loop */
 	unsigned int outside; /* samples in a row that show the thread to have left its loop */
 	uint64_t judged_sp;
 
@@ -159,7 +160,7 @@ static void write_if_due(struct analyst *analyst, struct report *report, bool ov
 {
 	struct thread *thread = report->episode->thread;
 
-	if (!report->due.duration_ns || report->outside || !(report->sampled || overdue) ||
+	if (!report->due.duration_ns || report->outside || !(report->vouched || overdue) ||
 	    !loop_is_reported(analyst, thread->loop))
 		return;
 	if (report->due.duration_ns > report->certain.duration_ns)
@@ -208,21 +209,38 @@ static struct stack *unwind(const struct thread *thread, const struct capture *c
 }
 
 /* A program that has left its loop has paused it, and a parked worker holds nothing up. */
-static bool is_outside(const struct report *report, const struct stack *stack)
+static enum whereabouts whereabouts(const struct report *report, const struct stack *stack)
 {
 	const struct thread *thread = report->episode->thread;
+	struct wait_facts own = loop_wait_facts(thread->loop);
 
 	if (report->episode->kind == EPISODE_TURN)
-		return stack_is_parked(stack);
-	return !thread->slot->spare &&
-	       stack_whereabouts(stack, thread->loop->wait_stack) == LOOP_LEFT;
+		return stack_is_parked(stack) ? LOOP_LEFT : LOOP_INSIDE;
+	return thread->slot->spare ? LOOP_INSIDE : stack_whereabouts(stack, &own);
+}
+
+static void testify(struct analyst *analyst, struct report *report, const struct sample *sample,
+		    struct stack *stack)
+{
+	struct reason reason = cause_of(&sample->scene, stack);
+	struct testimony testimony = {
+		.state = sample->scene.state,
+		.ns = sample->ns,
+		.reason = reason,
+		.stack = stack,
+		.resource = reason.cause == CAUSE_CHILD ? NULL : sample->resource,
+		.blocker = blocker_of(analyst, report, sample, reason.cause),
+	};
+
+	evidence_add(report->evidence, &testimony);
 }
 
 static void on_sample(struct analyst *analyst, struct report *report, const struct message *message)
 {
 	const struct sample *sample = message->sample;
 	struct thread *thread = message->thread;
-	struct testimony testimony = { .state = sample->scene.state, .ns = sample->ns };
+	enum whereabouts where;
+	struct stack *stack;
 
 	if (sample->wait.kind && sample->wait.sp != report->judged_sp && !thread->slot->spare &&
 	    sample->capture.stack) {
@@ -231,24 +249,23 @@ static void on_sample(struct analyst *analyst, struct report *report, const stru
 		if (report->episode->dismissed)
 			return;
 	}
-	testimony.stack = unwind(thread, &sample->capture);
-	if (is_outside(report, testimony.stack)) {
+	stack = unwind(thread, &sample->capture);
+	where = whereabouts(report, stack);
+	if (where != LOOP_LEFT)
+		testify(analyst, report, sample, stack);
+	stack_unref(stack);
+
+	if (where == LOOP_LEFT) {
 		if (++report->outside >= SAMPLES_TO_PAUSE)
 			dismiss(analyst, report, NULL);
-	} else {
-		testimony.reason = cause_of(&sample->scene, testimony.stack);
-		testimony.resource =
-			testimony.reason.cause == CAUSE_CHILD ? NULL : sample->resource;
-		testimony.blocker = blocker_of(analyst, report, sample, testimony.reason.cause);
-		evidence_add(report->evidence, &testimony);
-		report->sampled = true;
-		if (!report->outside || stack_has_driver(testimony.stack)) {
-			report->outside = 0;
-			report->certain = message->measure;
-		}
+	} else if (where == LOOP_PERHAPS_LEFT) {
+		report->doubted = true;
+	} else if (where == LOOP_INSIDE || !report->outside) {
+		report->outside = 0;
+		report->vouched = true;
+		report->certain = message->measure;
 		write_if_due(analyst, report, false);
 	}
-	stack_unref(testimony.stack);
 }
 
 static void on_blocker(struct report *report, const struct capture *capture, bool at_release)
@@ -300,7 +317,11 @@ static void on_flag(struct analyst *analyst, struct report *report, const struct
 
 static void on_end(struct analyst *analyst, struct report *report, const struct message *message)
 {
-	if (message->outcome == PROBE_ABANDONED && !report->written)
+	bool in_doubt = report->doubted && !report->vouched;
+
+	/* Coming back to the wait is what clears a thread that may have left its loop. */
+	if (!report->written &&
+	    (message->outcome == PROBE_ABANDONED || (message->outcome == PROBE_EXITED && in_doubt)))
 		return;
 	if (message->outcome == PROBE_ABANDONED || report->outside)
 		dismiss(analyst, report, NULL);

@@ -346,6 +346,17 @@ void sampling_tick(struct sampler *sampler, struct sampling *sampling)
 	sampling->last = reading;
 }
 
+/* How long the last sample's block went on after the last tick, if the probes saw it end. */
+static uint64_t rest_of_block(const struct sampling *sampling, const struct measure *measure)
+{
+	const struct probe_witnesses *seen = &measure->witnesses;
+
+	if (seen->woken_ns - seen->block_ns != sampling->block_since_ns ||
+	    seen->woken_ns < sampling->last.now_ns)
+		return 0;
+	return seen->woken_ns - sampling->last.now_ns;
+}
+
 void sampling_flush(struct sampler *sampler, struct sampling *sampling,
 		    const struct measure *measure)
 {
@@ -355,5 +366,6 @@ void sampling_flush(struct sampler *sampler, struct sampling *sampling,
 	while ((message = message_pop(&sampling->held)))
 		sampling_send(sampler, sampling, message);
 	close_block(sampler, sampling);
-	extend(sampler, sampling, measure, 2 * sampling->interval_ns);
+	extend(sampler, sampling, measure,
+	       MAX(2 * sampling->interval_ns, rest_of_block(sampling, measure)));
 }

@@ -117,7 +117,7 @@ static void describe_wait(struct probe *probe, const struct thread *thread,
 		return;
 	}
 	files = watched_files(probe, thread->pid, thread->tid, &snapshot->wait, subject->poll_set);
-	sample->wait_listens = files_have_listener(files);
+	sample->wait_listens = files_have(files, PROBE_FILE_LISTENS);
 	sample->wait_watches_loop = files_include(files, probe_wait_instance(&thread->slot->wait));
 	file = cause_pick_file(files);
 	if (file)
