@@ -56,6 +56,7 @@ static void a_packaged_server_and_its_plugins_are_the_application(void **state)
 	assert_true(own_module("/usr/lib/redis/modules/search.so", "/usr/bin/redis-server"));
 	assert_true(own_module("/usr/lib/postgresql/15/bin/postgres",
 			       "/usr/lib/postgresql/15/bin/postgres"));
+	assert_true(own_module("/srv/libevent_core_demo", "/srv/libevent_core_demo"));
 	assert_true(own_module("/srv/api/lib/librates.so", "/srv/api/bin/api"));
 }
 

@@ -6,12 +6,13 @@
 #define MIN_STEM_LENGTH 4
 
 /* clang-format off */
-/* How the names of files begin, wherever they are installed. */
+/* How the names of shared libraries begin, wherever they are installed. */
 static const char *const foundation_files[] = {
-	"[vdso]", "ld-", "libc.", "libc-", "libm.", "libm-", "libdl.", "libdl-", "librt.", "librt-",
+	"ld-linux", "ld-musl", "ld-2.", "libc.", "libc-2.", "libm.", "libm-2.", "libdl.", "librt.",
 	"libpthread", "libresolv", "libnss_", "libgcc_s.", "libstdc++.", "libc++", "libstd-",
 	"libasan.", "libtsan.", "libubsan.", "libjemalloc.", "libtcmalloc", "libmimalloc",
-	"libevent.", "libevent-", "libevent_", "libev.", "libuv.", "liburing.", "libglib-2",
+	"libevent-2.", "libevent_core", "libevent_extra", "libevent_openssl", "libevent_pthreads",
+	"libev.", "libuv.", "liburing.", "libglib-2",
 	"libssl.", "libcrypto.", "libz.", "libloopwatch.", NULL
 };
 
@@ -92,7 +93,10 @@ static const char *file_name(const char *path)
 
 bool own_is_foundation(const char *path)
 {
-	return after_prefix(file_name(path), foundation_files);
+	const char *name = file_name(path);
+
+	return g_str_equal(path, "[vdso]") ||
+	       (strstr(name, ".so") && after_prefix(name, foundation_files));
 }
 
 /* As nginx/modules/x.so is after nginx, and redis/modules/x.so after redis-server. */
