@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import struct
 import threading
 
 import pytest
@@ -103,7 +104,7 @@ def test_inlined_frames_have_their_lines(lab, compiler, flags):
 
 
 def test_libc_goes_by_its_public_names_under_the_kernels(lab):
-    stall = Scene(lab, build(lab)).stall(until=lambda stall: "do_nanosleep" in functions(stall))
+    stall = Scene(lab, build(lab)).stall(until=lambda stall: "hrtimer_nanosleep" in functions(stall))
     names = functions(stall)
     assert names[names.index("clock_nanosleep"):][:3] == ["clock_nanosleep", "nanosleep", "usleep"]
     assert not [name for name in names if "bpf" in name]
@@ -182,6 +183,23 @@ def test_debuginfod_is_asked_only_if_its_urls_are_set(lab):
     assert not (lab.dir / "cache").exists()
     urls = f"http://{HOST}:{mock.server_port}"
     Scene(lab, program, env={**env, "DEBUGINFOD_URLS": urls}).check_lines()
+
+
+def test_gigabyte_of_debug_information_is_not_read_whole(lab):
+    """.debug_info moves to the end of the file, where a hole extends it."""
+    program = build(lab)
+    image = bytearray(program.read_bytes())
+    index = int(re.search(r"(\d+)\] \.debug_info", lab.run("readelf", "-SW", program).stdout)[1])
+    extent = struct.unpack_from("Q", image, 40)[0] + index * 64 + 24
+    offset, size = struct.unpack_from("QQ", image, extent)
+    struct.pack_into("QQ", image, extent, len(image), 2 ** 30)
+    program.write_bytes(image + image[offset:offset + size])
+    os.truncate(program, len(image) + 2 ** 30)
+
+    scene = Scene(lab, program)
+    scene.check_lines()
+    with open(f"/proc/{scene.watch.pid}/status") as status:
+        assert int(re.search(r"VmHWM:\s+(\d+) kB", status.read())[1]) < 2 ** 19
 
 
 def test_upgraded_binary_keeps_its_own_names(lab):

@@ -260,6 +260,9 @@ static void every_instruction_unwinds_to_the_start(void **state)
 	struct fixture *f = *state;
 	bool seen_vdso = false;
 
+#if defined(__aarch64__)
+	skip(); /* there, PLT stubs and the vDSO have no unwind tables */
+#endif
 	start(f, busy, NULL);
 	do {
 		stack_unref(f->stack);

@@ -79,19 +79,24 @@ static const struct tables *extra_tables(struct module *module, const struct tab
 	return module_debug_tables(module) ?: &no_tables;
 }
 
+/* Why a job had no result a moment ago. */
+static int absence(struct job *job)
+{
+	return job_wait(job) && !job_result(job) ? -ENOENT : -EAGAIN;
+}
+
 int module_find(struct module *module, const char *name, bool exported_only, struct symbol *found)
 {
 	const struct outline *outline = module_outline(module);
 	const struct tables *tables;
 
 	if (!outline)
-		return job_wait(module->outline) && !job_result(module->outline) ? -ENOENT :
-										   -EAGAIN;
+		return absence(module->outline);
 	if (exported_only && !outline_may_export(outline, name))
 		return -ENOENT;
 	tables = module_tables(module);
 	if (!tables)
-		return job_wait(module->tables) && !job_result(module->tables) ? -ENOENT : -EAGAIN;
+		return absence(module->tables);
 	if (symtab_find(tables->exported, name, found) || symtab_find(tables->all, name, found) ||
 	    symtab_find(extra_tables(module, tables)->all, name, found))
 		return 0;
