@@ -21,6 +21,7 @@ struct search {
 	const struct python *python;
 	const struct python_code *wanted;
 	uint64_t globals;
+	uint64_t module_name;
 	uint64_t function_type, static_type, class_type, property_type;
 	GHashTable *visited;
 	char *found;
@@ -135,6 +136,11 @@ static void visit_values(struct search *search, uint64_t dict, unsigned int dept
 	address += sizeof(keys) + keys.size * (keys.size <= UINT8_MAX ? 1 : 2);
 	entries = g_new(struct dict_entry, keys.entry_count);
 	if (space_read(python->space, address, entries, keys.entry_count * sizeof(*entries)))
+		return;
+	/* A module's first entry is __name__, and a class's is __module__: skip imported classes. */
+	if (dict == search->globals)
+		search->module_name = entries->value;
+	else if (entries->value != search->module_name)
 		return;
 	for (size_t i = 0; i < keys.entry_count; i++)
 		visit(search, entries[i].value, depth + 1);
