@@ -23,6 +23,9 @@ enum {
 	FAKE_SLICED = 11,
 	FAKE_BASELINE = 11,
 	FAKE_HEADER = 64,
+	FAKE_CODE_SIZE = 64,
+	FAKE_PC = 40,
+	FAKE_DEOPT_DATA = 15,
 };
 
 /* The machine frames, innermost first. `leaf` is inlined into `hot`. */
@@ -271,7 +274,7 @@ static struct fake_function new_function(struct space *space, const char *name)
 static uint64_t new_code(struct space *space, int kind, uint64_t data, uint64_t positions)
 {
 	const struct v8_release *release = &space->layout.release;
-	uint64_t instructions = new_typed(space, V8_INSTRUCTIONS, FAKE_HEADER + 64);
+	uint64_t instructions = new_typed(space, V8_INSTRUCTIONS, FAKE_HEADER + 96);
 	uint64_t code = release->major > 10 ? new_typed(space, V8_CODE, 64) : instructions;
 
 	put(space, instructions, 8, code);
@@ -279,21 +282,47 @@ static uint64_t new_code(struct space *space, int kind, uint64_t data, uint64_t 
 	put(space, code, release->code_data, data);
 	put(space, code, release->code_positions, positions);
 	put32(space, code, release->code_flags, kind);
-	put32(space, code, release->code_size, 64);
-	return instructions - V8_TAG + FAKE_HEADER + 40;
+	put32(space, code, release->code_size, FAKE_CODE_SIZE);
+	return instructions - V8_TAG + FAKE_HEADER + FAKE_PC;
+}
+
+/* It has one call, whose translation repeats the first frame of an earlier one. */
+static uint64_t new_maglev_code(struct space *space, uint64_t *data)
+{
+	const struct v8_release *release = &space->layout.release;
+	const char *counts = release->translation_operands;
+	const uint8_t begin = strstr(counts, "033") + 1 - counts, repeat_one = strlen(counts) + 1;
+	/* A beginning: distance back, frames, frames. A frame: offset, function, height. */
+	const uint8_t translations[] = { begin, 0, 2, 2,	  2, 8, 2, 0, begin,
+					 8,	4, 4, repeat_one, 2, 8, 0, 0 };
+	const uint32_t header[] = { 1, 1 | 1 << 4 | 1 << 7 };
+	const uint8_t safepoint[] = { FAKE_PC + 1, 1, 0, 0 };
+	uint64_t pc;
+
+	data[0] = new_array(space, translations, sizeof(translations), 1);
+	data[release->deopt_shared + V8_DEOPT_ENTRIES + 1] = smi(8);
+	pc = new_code(space, FAKE_BASELINE + 1, new_array(space, data, FAKE_DEOPT_DATA, V8_WORD),
+		      0);
+	put_bytes(space, pc - FAKE_PC + FAKE_CODE_SIZE + release->safepoint_count, header,
+		  sizeof(header));
+	put_bytes(space, pc - FAKE_PC + FAKE_CODE_SIZE + 16, safepoint, sizeof(safepoint));
+	return pc;
 }
 
 static uint64_t new_optimised_code(struct space *space)
 {
 	const struct v8_release *release = &space->layout.release;
-	uint64_t inlining[2] = { packed_position("hot", -1), 0 };
-	uint64_t weak_leaf = space->leaf.shared | 2, data[9] = { 0 };
+	uint64_t inlining[] = { packed_position("hot", -1), 0 };
+	uint64_t weak_literals[] = { space->leaf.shared | 2, space->functions[HOT].shared | 2 };
+	uint64_t data[FAKE_DEOPT_DATA] = { 0 };
 
-	space->inlinings = new_array(space, inlining, sizeof(inlining), 1);
-	data[release->deopt_literals] = new_array(space, &weak_leaf, 1, V8_WORD);
+	data[release->deopt_literals] = new_array(space, weak_literals, 2, V8_WORD);
 	data[release->deopt_shared] = space->functions[HOT].shared;
-	data[release->deopt_inlinings] = space->inlinings;
-	return new_code(space, FAKE_BASELINE + 1, new_array(space, data, 9, V8_WORD),
+	if (release->translation_operands)
+		return new_maglev_code(space, data);
+	space->inlinings = new_array(space, inlining, sizeof(inlining), 1);
+	data[release->deopt_shared + V8_DEOPT_INLININGS] = space->inlinings;
+	return new_code(space, FAKE_BASELINE + 2, new_array(space, data, FAKE_DEOPT_DATA, V8_WORD),
 			new_position_table(space, packed_position("leaf", 0)));
 }
 

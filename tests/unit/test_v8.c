@@ -111,9 +111,8 @@ static void without_notes_no_caller_is_shown_past_an_unread_frame(void **state)
 	struct stack *stack;
 
 	capture = fake_node_capture(&node);
-	expect(WHOLE_STACK);
-	reuse_closure_of(HOT);
-	expect("");
+	reuse_closure_of(WARM);
+	expect("leaf:1 hot:2 ");
 	stack = merge();
 	assert_true(stack->interpreter_unread);
 	stack_unref(stack);

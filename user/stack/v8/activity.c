@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define BUILTIN_PREFIX "Builtins_"
+
 /*
  * Entry points, which stay on the stack for as long as the work lasts. They are exported, so a
  * stripped build has their names too.
@@ -30,7 +32,7 @@ static bool is_collector(const char *name)
 /* What follows V8's namespace or the prefix of its builtins, or NULL. */
 static const char *name_within_v8(const char *function)
 {
-	static const char *const prefixes[] = { "v8::internal::", "Builtins_" };
+	static const char *const prefixes[] = { "v8::internal::", BUILTIN_PREFIX };
 
 	for (size_t i = 0; function && i < G_N_ELEMENTS(prefixes); i++)
 		if (g_str_has_prefix(function, prefixes[i]))
@@ -38,10 +40,23 @@ static const char *name_within_v8(const char *function)
 	return NULL;
 }
 
+/* The last name is the function itself; the others were inlined into it. */
+static const char *function_of(const struct machine_frame *frame)
+{
+	return frame->names[frame->name_count - 1].function;
+}
+
+bool v8_is_generated(const struct machine_frame *frame)
+{
+	const char *function = function_of(frame);
+
+	return frame->no_cfi && (!function || g_str_has_prefix(function, BUILTIN_PREFIX) ||
+				 g_str_has_prefix(function, "v8_Default_embedded_blob"));
+}
+
 enum activity v8_activity_of(const struct machine_frame *frame)
 {
-	/* The last name is the function itself; the others were inlined into it. */
-	const char *name = name_within_v8(frame->names[frame->name_count - 1].function);
+	const char *name = name_within_v8(function_of(frame));
 
 	if (!name)
 		return ACTIVITY_NONE;

@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include "stack/v8/function.h"
+#include "stack/v8/maglev.h"
 #include "stack/v8/position.h"
+#include "stack/v8/safepoint.h"
 
 enum {
 	INSTRUCTIONS_CODE = 8,
@@ -26,7 +27,7 @@ static enum v8_code_kind kind_of(struct v8_heap *heap, uint64_t code)
 	int kind = (int)(v8_field32(heap, code, layout->release.code_flags) & CODE_KIND);
 
 	if (kind > layout->code_kind_baseline)
-		return V8_CODE_OPTIMISED;
+		return kind == layout->code_kind_baseline + 1 ? V8_CODE_MAGLEV : V8_CODE_TURBOFAN;
 	if (kind == layout->code_kind_baseline)
 		return V8_CODE_BASELINE;
 	return kind == layout->release.code_kind_regexp ? V8_CODE_REGEXP : V8_CODE_OTHER;
@@ -59,24 +60,16 @@ bool v8_code_find(struct v8_heap *heap, uint64_t address, struct v8_code *code)
 		if (!v8_read(heap, header, &map, sizeof(map)))
 			return false;
 		instructions = v8_cast(heap, header + V8_TAG, V8_INSTRUCTIONS);
-		if (instructions) {
-			code->object = code_of(heap, instructions);
-			code->kind = kind_of(heap, code->object);
-			code->offset = offset;
-			return offset <
-			       v8_field32(heap, code->object, heap->layout->release.code_size);
-		}
+		if (!instructions)
+			continue;
+		code->object = code_of(heap, instructions);
+		code->kind = kind_of(heap, code->object);
+		code->offset = offset;
+		code->end = address - offset +
+			    v8_field32(heap, code->object, heap->layout->release.code_size);
+		return address < code->end;
 	}
 	return false;
-}
-
-void v8_bytecode_calls(struct v8_heap *heap, uint64_t shared, uint64_t bytecode, int64_t offset,
-		       struct v8_calls *calls)
-{
-	uint64_t table = v8_field(heap, bytecode, heap->layout->release.bytecode_positions);
-
-	calls->count = 1;
-	calls->call[0] = (struct v8_call){ shared, v8_position_at(heap, table, offset).offset };
 }
 
 static bool baseline_calls(struct v8_heap *heap, const struct v8_code *code, uint64_t shared,
@@ -87,8 +80,9 @@ static bool baseline_calls(struct v8_heap *heap, const struct v8_code *code, uin
 
 	if (!bytecode || bytecode != v8_function_bytecode(heap, shared))
 		return false;
-	v8_bytecode_calls(heap, shared, bytecode,
-			  v8_baseline_bytecode_offset(heap, table, bytecode, code->offset), calls);
+	calls->count = 1;
+	calls->call[0] = v8_call_at(
+		heap, shared, v8_baseline_bytecode_offset(heap, table, bytecode, code->offset));
 	return true;
 }
 
@@ -120,7 +114,8 @@ static bool unfold_inlining(struct v8_heap *heap, uint64_t deopt_data, uint64_t 
 	g_autoptr(GBytes) inlinings = NULL;
 
 	if (position.inlining >= 0)
-		inlinings = v8_bytes(heap, v8_element(heap, deopt_data, release->deopt_inlinings));
+		inlinings = v8_bytes(heap, v8_element(heap, deopt_data,
+						      release->deopt_shared + V8_DEOPT_INLININGS));
 	for (calls->count = 0; position.inlining >= 0; calls->count++) {
 		struct v8_call *call = &calls->call[calls->count];
 		struct inlining inlining;
@@ -146,9 +141,17 @@ static bool optimised_calls(struct v8_heap *heap, const struct v8_code *code, ui
 	const struct v8_release *release = &heap->layout->release;
 	uint64_t deopt_data = v8_field(heap, code->object, release->code_data);
 	uint64_t table = v8_field(heap, code->object, release->code_positions);
+	struct v8_safepoint call;
 
-	return unwrap_shared(heap, v8_element(heap, deopt_data, release->deopt_shared)) == shared &&
-	       unfold_inlining(heap, deopt_data, shared, v8_position_at(heap, table, code->offset),
+	if (unwrap_shared(heap, v8_element(heap, deopt_data, release->deopt_shared)) != shared)
+		return false;
+	if (!v8_safepoint_find(heap, code, &call))
+		call = (struct v8_safepoint){ code->offset, -1 };
+	if (code->kind == V8_CODE_MAGLEV &&
+	    v8_maglev_calls(heap, deopt_data, call.deopt_index, calls) &&
+	    calls->call[calls->count - 1].shared == shared)
+		return true;
+	return unfold_inlining(heap, deopt_data, shared, v8_position_at(heap, table, call.offset),
 			       calls);
 }
 
@@ -157,5 +160,5 @@ bool v8_code_calls(struct v8_heap *heap, const struct v8_code *code, uint64_t sh
 {
 	if (code->kind == V8_CODE_BASELINE)
 		return baseline_calls(heap, code, shared, calls);
-	return code->kind == V8_CODE_OPTIMISED && optimised_calls(heap, code, shared, calls);
+	return code->kind > V8_CODE_BASELINE && optimised_calls(heap, code, shared, calls);
 }

@@ -1,10 +1,12 @@
 #include "stack/v8/function.h"
 
+#include "stack/v8/position.h"
 #include "stack/v8/text.h"
 
 enum {
 	SHARED_DATA = 8,
 	DEBUG_INFO_SCRIPT = 24,
+	SCRIPT_TYPE = 48,
 	INTERPRETER_DATA_BYTECODE = 8,
 	SCOPE_FLAGS = 8,
 	SCOPE_LOCAL_COUNT = 24,
@@ -12,6 +14,7 @@ enum {
 };
 
 enum {
+	SCRIPT_TYPE_WASM = 3,
 	SCOPE_TYPE = 15,
 	SCOPE_TYPE_MODULE = 3, /* until V8 13 */
 	HAS_CLASS_VARIABLE = 1 << 10,
@@ -36,7 +39,8 @@ uint64_t v8_function_script(struct v8_heap *heap, uint64_t shared)
 
 	if (debug_info)
 		script = v8_field(heap, debug_info, DEBUG_INFO_SCRIPT);
-	return v8_cast(heap, script, V8_SCRIPT);
+	script = v8_cast(heap, script, V8_SCRIPT);
+	return v8_smi(v8_field(heap, script, SCRIPT_TYPE)) == SCRIPT_TYPE_WASM ? 0 : script;
 }
 
 uint64_t v8_bytecode_behind(struct v8_heap *heap, uint64_t data)
@@ -51,6 +55,14 @@ uint64_t v8_bytecode_behind(struct v8_heap *heap, uint64_t data)
 uint64_t v8_function_bytecode(struct v8_heap *heap, uint64_t shared)
 {
 	return v8_bytecode_behind(heap, v8_field(heap, shared, SHARED_DATA));
+}
+
+struct v8_call v8_call_at(struct v8_heap *heap, uint64_t shared, int64_t offset)
+{
+	uint64_t table = v8_field(heap, v8_function_bytecode(heap, shared),
+				  heap->layout->release.bytecode_positions);
+
+	return (struct v8_call){ shared, v8_position_at(heap, table, offset).offset };
 }
 
 /* Returns `*offset` and moves it past `words` if the field is present, and otherwise 0. */

@@ -1,7 +1,5 @@
 #include "stack/v8/js_frame.h"
 
-#include "stack/v8/function.h"
-
 /* The interpreter's registers, by their DWARF numbers. */
 #if defined(__x86_64__)
 enum {
@@ -36,12 +34,10 @@ static bool calls_returning_to(struct v8_heap *heap, uint64_t address, uint64_t 
 }
 
 /* A stub or a prologue runs under its caller's frame pointer, which hides the caller's pc. */
-static bool compiled_calls(struct v8_heap *heap, const struct capture *capture,
-			   const struct machine_frame *frame, uint64_t shared,
-			   struct v8_calls *calls)
+static bool calls_under_stub(struct v8_heap *heap, const struct capture *capture,
+			     const struct machine_frame *frame, uint64_t shared,
+			     struct v8_calls *calls)
 {
-	if (frame->generated && calls_at(heap, v8_frame_pc(capture, frame), shared, calls))
-		return true;
 #ifdef __aarch64__
 	if (frame->pc == capture->pc &&
 	    calls_returning_to(heap, capture->regs[CAPTURE_LR], shared, calls))
@@ -53,35 +49,43 @@ static bool compiled_calls(struct v8_heap *heap, const struct capture *capture,
 	return false;
 }
 
-static bool interpreted_calls(struct v8_heap *heap, const struct capture *capture,
-			      const struct machine_frame *frame, uint64_t shared,
-			      struct v8_calls *calls)
+static enum v8_proof interpreted_calls(struct v8_heap *heap, const struct capture *capture,
+				       const struct machine_frame *frame, uint64_t shared,
+				       struct v8_calls *calls)
 {
 	uint64_t slot = v8_stack_word(capture, frame->fp + V8_FP_BYTECODE);
 	uint64_t saved = v8_stack_word(capture, frame->fp + V8_FP_BYTECODE_OFFSET);
 	uint64_t bytecode = v8_cast(heap, slot, V8_BYTECODE);
 	int64_t from_tag = v8_is_smi(saved) ? v8_smi(saved) : 0;
+	/* The interpreter saves its place in the frame only when it makes a call. */
+	bool in_register = frame->pc == capture->pc && capture->regs[REG_BYTECODE] == slot &&
+			   capture->regs[REG_BYTECODE_OFFSET] <= INT32_MAX;
 
 	if (!bytecode || bytecode != v8_function_bytecode(heap, shared))
-		return false;
-	/* The interpreter saves its place in the frame only when it makes a call. */
-	if (frame->pc == capture->pc && capture->regs[REG_BYTECODE] == slot &&
-	    capture->regs[REG_BYTECODE_OFFSET] <= INT32_MAX)
+		return V8_UNPROVEN;
+	if (in_register)
 		from_tag = (int64_t)capture->regs[REG_BYTECODE_OFFSET];
-	v8_bytecode_calls(heap, shared, bytecode,
-			  from_tag + V8_TAG - heap->layout->release.bytecode_start, calls);
-	return true;
+	calls->count = 1;
+	calls->call[0] =
+		v8_call_at(heap, shared, from_tag + V8_TAG - heap->layout->release.bytecode_start);
+	return in_register ? V8_BY_OTHER : V8_BY_BYTECODE;
 }
 
-bool v8_frame_calls(struct v8_heap *heap, const struct capture *capture,
-		    const struct machine_frame *frame, const struct v8_closure *closure,
-		    struct v8_calls *calls)
+enum v8_proof v8_frame_calls(struct v8_heap *heap, const struct capture *capture,
+			     const struct machine_frame *frame, const struct v8_closure *closure,
+			     struct v8_calls *calls)
 {
+	enum v8_proof proof;
+
 	/* In this order: a frame that was optimised in mid-loop keeps the interpreter's slots. */
-	if (compiled_calls(heap, capture, frame, closure->shared, calls) ||
-	    interpreted_calls(heap, capture, frame, closure->shared, calls))
-		return true;
+	if (frame->generated && calls_at(heap, v8_frame_pc(capture, frame), closure->shared, calls))
+		return V8_BY_PC;
+	if (calls_under_stub(heap, capture, frame, closure->shared, calls))
+		return V8_BY_OTHER;
+	proof = interpreted_calls(heap, capture, frame, closure->shared, calls);
+	if (proof || closure->context != v8_stack_word(capture, frame->fp + V8_FP_CONTEXT))
+		return proof;
 	calls->count = 1;
 	calls->call[0] = (struct v8_call){ closure->shared, -1 };
-	return closure->context == v8_stack_word(capture, frame->fp + V8_FP_CONTEXT);
+	return V8_BY_OTHER;
 }

@@ -10,10 +10,14 @@ static inline uint64_t v8_frame_pc(const struct capture *capture, const struct m
 	return frame->pc == capture->pc ? frame->pc : frame->pc - 1;
 }
 
-/*
- * The heap has changed since the stack was copied, so `closure` counts only if something else in
- * the frame agrees with it: its machine code, its bytecode or its context.
- */
-bool v8_frame_calls(struct v8_heap *heap, const struct capture *capture,
-		    const struct machine_frame *frame, const struct v8_closure *closure,
-		    struct v8_calls *calls);
+/* What in a frame agrees with its closure. The heap has changed since, so something must. */
+enum v8_proof {
+	V8_UNPROVEN,
+	V8_BY_PC,
+	V8_BY_BYTECODE,
+	V8_BY_OTHER, /* a return address, a register or the context */
+};
+
+enum v8_proof v8_frame_calls(struct v8_heap *heap, const struct capture *capture,
+			     const struct machine_frame *frame, const struct v8_closure *closure,
+			     struct v8_calls *calls);

@@ -3,6 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
+/* From translation-opcode.h. */
+#define TRANSLATION_OPERANDS_12 "5333213432103311111111111111111101111121"
+#define TRANSLATION_OPERANDS_13 "643321343331003311101111111111111111101111121"
+
 /* A Node release line keeps one V8 release for life. */
 static const struct v8_release releases[] = {
 	/* clang-format off */
@@ -11,36 +15,39 @@ static const struct v8_release releases[] = {
 		.closure_shared = 24, .shared_name = 16, .shared_script = 32,
 		.bytecode_positions = 32, .bytecode_start = 56,
 		.code_data = 16, .code_positions = 24, .code_flags = 48, .code_size = 40,
-		.deopt_literals = 2, .deopt_shared = 6, .deopt_inlinings = 7,
+		.deopt_literals = 2, .deopt_shared = 6,
 		.code_kind_regexp = 3, .position_flag_bits = 1,
 	}, { /* Node 20 */
 		.major = 11, .minor = 3,
 		.closure_shared = 24, .shared_name = 16, .shared_script = 32,
 		.bytecode_positions = 32, .bytecode_start = 54,
 		.code_data = 16, .code_positions = 24, .code_flags = 48, .code_size = 56,
-		.deopt_literals = 2, .deopt_shared = 6, .deopt_inlinings = 7,
+		.deopt_literals = 2, .deopt_shared = 6,
 		.code_kind_regexp = 3, .position_flag_bits = 1,
 	}, { /* Node 22 */
 		.major = 12, .minor = 4,
 		.closure_shared = 32, .shared_name = 16, .shared_script = 32,
 		.bytecode_positions = 24, .bytecode_start = 64,
 		.code_data = 8, .code_positions = 16, .code_flags = 48, .code_size = 52,
-		.deopt_literals = 2, .deopt_shared = 6, .deopt_inlinings = 7,
+		.deopt_literals = 2, .deopt_shared = 6,
 		.code_kind_regexp = 3, .position_flag_bits = 1,
+		.translation_operands = TRANSLATION_OPERANDS_12,
 	}, { /* Node 24 */
 		.major = 13, .minor = 6,
 		.closure_shared = 32, .shared_name = 24, .shared_script = 40,
 		.bytecode_positions = 24, .bytecode_start = 64,
 		.code_data = 8, .code_positions = 16, .code_flags = 52, .code_size = 56,
-		.deopt_literals = 3, .deopt_shared = 7, .deopt_inlinings = 8,
+		.deopt_literals = 3, .deopt_shared = 7,
 		.code_kind_regexp = 3, .position_flag_bits = 1, .scope_range_first = true,
+		.translation_operands = TRANSLATION_OPERANDS_13, .safepoint_count = 4,
 	}, { /* Node 26 */
 		.major = 14, .minor = 6,
 		.closure_shared = 32, .shared_name = 24, .shared_script = 40,
 		.bytecode_positions = 24, .bytecode_start = 64,
 		.code_data = 8, .code_positions = 16, .code_flags = 52, .code_size = 56,
-		.deopt_literals = 3, .deopt_shared = 7, .deopt_inlinings = 8,
+		.deopt_literals = 3, .deopt_shared = 7,
 		.code_kind_regexp = 4, .position_flag_bits = 2, .scope_range_first = true,
+		.translation_operands = TRANSLATION_OPERANDS_13, .safepoint_count = 4,
 	},
 	/* clang-format on */
 };

@@ -25,10 +25,18 @@ struct v8_release {
 	uint8_t shared_name, shared_script;
 	uint8_t bytecode_positions, bytecode_start;
 	uint8_t code_data, code_positions, code_flags, code_size;
-	uint8_t deopt_literals, deopt_shared, deopt_inlinings; /* indexes */
+	uint8_t deopt_literals, deopt_shared; /* indexes in DeoptimizationData */
+	uint8_t safepoint_count;
 	uint8_t code_kind_regexp;
-	bool scope_range_first; /* a ScopeInfo's source range comes before its variables */
 	uint8_t position_flag_bits; /* below the code offset in an entry of a position table */
+	bool scope_range_first; /* a ScopeInfo's source range comes before its variables */
+	const char *translation_operands; /* a digit for each opcode; NULL before Maglev */
+};
+
+/* Indexes in DeoptimizationData, counted from `deopt_shared`. */
+enum {
+	V8_DEOPT_INLININGS = 1,
+	V8_DEOPT_ENTRIES = 5,
 };
 
 enum {
@@ -40,7 +48,7 @@ struct v8_layout {
 	struct v8_release release;
 	int32_t types[V8_TYPE_COUNT]; /* -1 for one that this release lacks */
 	int32_t instructions_header;
-	int32_t code_kind_baseline; /* every higher kind is optimised JavaScript */
+	int32_t code_kind_baseline; /* Maglev and Turbofan follow it */
 	uint8_t bytecode_sizes[V8_OPERAND_SCALES][V8_OPCODES]; /* 0 if unknown */
 	uint64_t anchor; /* an address in the module that holds V8 */
 };

@@ -1,38 +1,12 @@
 #include "stack/v8/position.h"
 
+#include "stack/v8/varint.h"
+
 enum {
 	PACKED_EXTERNAL = 1, /* a line of V8's own source */
 	OPCODE_WIDE = 0,
 	OPCODE_EXTRA_WIDE = 1,
 };
-
-struct cursor {
-	const uint8_t *bytes;
-	size_t size, next;
-};
-
-static struct cursor cursor_on(GBytes *bytes)
-{
-	struct cursor cursor = { 0 };
-
-	if (bytes)
-		cursor.bytes = g_bytes_get_data(bytes, &cursor.size);
-	return cursor;
-}
-
-/* Seven bits a byte, least significant first. */
-static bool take_number(struct cursor *cursor, uint64_t *number)
-{
-	*number = 0;
-	for (unsigned int shift = 0; shift < 64 && cursor->next < cursor->size; shift += 7) {
-		uint8_t byte = cursor->bytes[cursor->next++];
-
-		*number |= (uint64_t)(byte & 0x7f) << shift;
-		if (!(byte & 0x80))
-			return true;
-	}
-	return false;
-}
 
 /* The low bit is the sign. */
 static uint64_t unzigzag(uint64_t number)
@@ -51,13 +25,13 @@ struct v8_position v8_position_unpack(uint64_t packed)
 struct v8_position v8_position_at(struct v8_heap *heap, uint64_t table, int64_t code_offset)
 {
 	g_autoptr(GBytes) bytes = v8_bytes(heap, table);
-	struct cursor cursor = cursor_on(bytes);
+	struct v8_cursor cursor = v8_cursor_on(bytes);
 	struct v8_position found = V8_NO_POSITION;
 	uint64_t advance, change, packed = 0;
 	int64_t offset = V8_FUNCTION_ENTRY;
 
 	/* Each entry is the distance from the last one, in code and then in source. */
-	while (take_number(&cursor, &advance) && take_number(&cursor, &change)) {
+	while (v8_take_number(&cursor, &advance) && v8_take_number(&cursor, &change)) {
 		offset += (uint32_t)advance >> heap->layout->release.position_flag_bits;
 		if (offset > code_offset)
 			break;
@@ -69,7 +43,7 @@ struct v8_position v8_position_at(struct v8_heap *heap, uint64_t table, int64_t 
 }
 
 /* The size of the instruction at `offset`, with its prefix, or 0. */
-static unsigned int instruction_size(const struct v8_layout *layout, const struct cursor *code,
+static unsigned int instruction_size(const struct v8_layout *layout, const struct v8_cursor *code,
 				     size_t offset)
 {
 	unsigned int size;
@@ -92,13 +66,13 @@ int64_t v8_baseline_bytecode_offset(struct v8_heap *heap, uint64_t table, uint64
 	g_autoptr(GBytes) table_bytes = v8_bytes(heap, table);
 	g_autoptr(GBytes) code_bytes =
 		v8_bytes_from(heap, bytecode, heap->layout->release.bytecode_start);
-	struct cursor lengths = cursor_on(table_bytes), code = cursor_on(code_bytes);
+	struct v8_cursor lengths = v8_cursor_on(table_bytes), code = v8_cursor_on(code_bytes);
 	uint64_t end, length;
 
 	/* The table has the length of the prologue, then of the code for each instruction. */
-	if (!take_number(&lengths, &end) || code_offset < end)
+	if (!v8_take_number(&lengths, &end) || code_offset < end)
 		return V8_FUNCTION_ENTRY;
-	for (size_t offset = 0, size; take_number(&lengths, &length); offset += size) {
+	for (size_t offset = 0, size; v8_take_number(&lengths, &length); offset += size) {
 		size = instruction_size(heap->layout, &code, offset);
 		if (!size)
 			break;

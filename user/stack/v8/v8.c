@@ -1,25 +1,16 @@
 /* Node's JavaScript frames, which V8 keeps on the machine stack among the native ones. */
 #include <errno.h>
-#include <string.h>
 
 #include "stack/v8/activity.h"
-#include "stack/v8/function.h"
 #include "stack/v8/js_frame.h"
 #include "stack/v8/script.h"
+#include "stack/v8/sites.h"
 
 struct v8 {
 	struct space *space;
 	struct v8_layout layout; /* constant, so the sampler may use it */
 	struct v8_scripts *scripts;
-};
-
-/* Everything that the names of a JavaScript frame depend on. */
-struct site {
-	uint64_t pc, shared, bytecode_offset;
-};
-
-enum {
-	RECENT_SITES = 32
+	struct v8_sites *sites;
 };
 
 /* One stack being built. */
@@ -29,13 +20,6 @@ struct walk {
 	const struct capture *capture;
 	struct stack *stack;
 	bool seen_v8_code, seen_script;
-
-	/* Deep stacks are recursive, and a site that recurs is named once. */
-	unsigned int sites;
-	struct recent {
-		struct site site;
-		unsigned int first, end; /* its frames in `stack` */
-	} recent[RECENT_SITES];
 };
 
 static int v8_open(struct space *space, void **state, char **version)
@@ -47,6 +31,7 @@ static int v8_open(struct space *space, void **state, char **version)
 		return err;
 	v8->space = space;
 	v8->scripts = v8_scripts_new();
+	v8->sites = v8_sites_new();
 	*state = g_steal_pointer(&v8);
 	return 0;
 }
@@ -55,6 +40,7 @@ static void v8_close(void *state)
 {
 	struct v8 *v8 = state;
 
+	v8_sites_free(v8->sites);
 	v8_scripts_free(v8->scripts);
 	g_free(v8);
 }
@@ -123,38 +109,43 @@ static bool push_call(struct walk *walk, const struct v8_call *call, bool inline
 	return true;
 }
 
-static bool push_again(struct walk *walk, const struct site *site)
+static struct v8_site site_of(const struct walk *walk, const struct machine_frame *frame,
+			      uint64_t shared, enum v8_proof proof)
 {
-	for (unsigned int i = 0; i < MIN(walk->sites, RECENT_SITES); i++) {
-		const struct recent *recent = &walk->recent[i];
+	struct v8_site site = { .pc = v8_frame_pc(walk->capture, frame), .shared = shared };
 
-		if (memcmp(&recent->site, site, sizeof(*site)) != 0)
-			continue;
-		for (unsigned int at = recent->first; at < recent->end; at++)
-			stack_push(walk->stack, frame_copy(&walk->stack->frames[at]));
-		return true;
+	if (proof == V8_BY_BYTECODE) {
+		site.bytecode = v8_stack_word(walk->capture, frame->fp + V8_FP_BYTECODE);
+		site.bytecode_offset =
+			v8_stack_word(walk->capture, frame->fp + V8_FP_BYTECODE_OFFSET);
 	}
-	return false;
+	return site;
+}
+
+static bool push_known(struct walk *walk, const struct machine_frame *frame, uint64_t shared)
+{
+	struct v8_site compiled = site_of(walk, frame, shared, V8_BY_PC);
+	struct v8_site interpreted = site_of(walk, frame, shared, V8_BY_BYTECODE);
+
+	return v8_sites_push(walk->v8->sites, &compiled, walk->stack) ||
+	       v8_sites_push(walk->v8->sites, &interpreted, walk->stack);
 }
 
 static bool push_script(struct walk *walk, const struct machine_frame *frame,
 			const struct v8_closure *closure)
 {
-	uint64_t offset = v8_stack_word(walk->capture, frame->fp + V8_FP_BYTECODE_OFFSET);
-	struct site site = { frame->pc, closure->shared, frame->generated ? 0 : offset };
 	unsigned int first = walk->stack->depth;
 	struct v8_calls calls;
+	enum v8_proof proof = v8_frame_calls(walk->heap, walk->capture, frame, closure, &calls);
+	struct v8_site site = site_of(walk, frame, closure->shared, proof);
 
-	walk->seen_script = true;
-	if (push_again(walk, &site))
-		return true;
-	if (!v8_frame_calls(walk->heap, walk->capture, frame, closure, &calls))
+	if (!proof)
 		return false;
 	for (unsigned int i = 0; i < calls.count; i++)
 		if (!push_call(walk, &calls.call[i], i + 1 < calls.count))
 			return false;
-	walk->recent[walk->sites++ % RECENT_SITES] =
-		(struct recent){ site, first, walk->stack->depth };
+	if (proof != V8_BY_OTHER && walk->heap->budget)
+		v8_sites_add(walk->v8->sites, &site, walk->stack, first);
 	return true;
 }
 
@@ -162,6 +153,8 @@ static bool push_function(struct walk *walk, const struct machine_frame *frame, 
 {
 	struct v8_closure closure = v8_closure_recall(walk->heap, walk->capture, address);
 
+	if (push_known(walk, frame, closure.shared))
+		return true;
 	closure.shared = v8_cast(walk->heap, closure.shared, V8_SHARED);
 	if (!closure.shared)
 		return false;
@@ -185,18 +178,20 @@ static bool is_regexp(struct walk *walk, const struct machine_frame *frame)
 static bool push_v8_code(struct walk *walk, const struct machine_frame *frame)
 {
 	uint64_t closure = v8_frame_closure(walk->capture, frame->fp);
-	bool regexp = is_regexp(walk, frame);
+	bool regexp = is_regexp(walk, frame), read = true;
 
 	walk->seen_v8_code = true;
 	if (regexp) {
 		note_activity(walk, ACTIVITY_REGEX);
 		push_native_as(walk, frame, frame_string("<regular expression>"));
 	} else if (closure) {
-		return push_function(walk, frame, closure);
+		read = push_function(walk, frame, closure);
 	} else if (frame->generated) {
 		push_native(walk, frame);
 	}
-	return true;
+	if (walk->stack->depth && walk->stack->frames[walk->stack->depth - 1].lang == LANG_JS)
+		walk->seen_script = true;
+	return read && walk->heap->budget;
 }
 
 static int v8_merge(void *state, const struct capture *capture, const struct machine_frame *frames,
@@ -206,12 +201,13 @@ static int v8_merge(void *state, const struct capture *capture, const struct mac
 	g_autofree struct v8_heap *heap = v8_heap_new(v8->space, &v8->layout);
 	struct walk walk = { .v8 = v8, .heap = heap, .capture = capture, .stack = stack };
 
+	v8_sites_expire(v8->sites, g_get_monotonic_time());
 	for (const struct machine_frame *frame = frames; frame < frames + count; frame++) {
 		note_activity(&walk, v8_activity_of(frame));
 		/* Past a frame that cannot be read, a caller would take the blame for it. */
-		if (!frame->no_cfi || stack->interpreter_unread)
+		if (!v8_is_generated(frame) || stack->interpreter_unread)
 			push_native(&walk, frame);
-		else if (!push_v8_code(&walk, frame) || !heap->budget)
+		else if (!push_v8_code(&walk, frame))
 			stack->interpreter_unread = true;
 	}
 	/* With no notes there was no better moment to be had, and native frames still have a use.
