@@ -21,7 +21,14 @@ function block(ms) {
   return Atomics.wait(neverSet, 0, 0, ms) && ms && callSites();
 }
 
-function serve(actions) {
+const commonActions = {
+  ping: () => null,
+  idle: (ms) => new Promise((resolve) => setTimeout(resolve, ms)),
+  nap: (ms) => Atomics.wait(neverSet, 0, 0, ms),
+};
+
+function serve(ownActions) {
+  const actions = { ...commonActions, ...ownActions };
   const server = net.createServer({ noDelay: true }, (socket) => {
     socket.on('error', () => {});
     readline.createInterface({ input: socket }).on('error', () => {}).on('line', async (line) => {

@@ -117,8 +117,6 @@ async function nested(ms) {
 }
 
 const actions = {
-  ping: () => null,
-  idle: (ms) => new Promise((resolve) => setTimeout(resolve, ms)),
   match: (length) => validate(`${'a'.repeat(length)}!`),
   warmNested: () => { for (let i = 0; i < 200000; i++) lastOrder(0); },
   recurse: (ms) => descend(5000, ms),

@@ -124,14 +124,14 @@ uint64_t v8_element(struct v8_heap *heap, uint64_t array, uint32_t index)
 GBytes *v8_bytes_from(struct v8_heap *heap, uint64_t array, uint64_t start)
 {
 	int32_t length = array_length(heap, &array);
-	g_autofree uint8_t *bytes = NULL;
+	g_autoptr(GByteArray) bytes = NULL;
 
 	if (length < 0 || length > MAX_BYTES)
 		return NULL;
-	bytes = g_malloc(length);
-	if (!v8_read(heap, array - V8_TAG + start, bytes, length))
+	bytes = g_byte_array_set_size(g_byte_array_new(), length);
+	if (!v8_read(heap, array - V8_TAG + start, bytes->data, length))
 		return NULL;
-	return g_bytes_new_take(g_steal_pointer(&bytes), length);
+	return g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
 }
 
 GBytes *v8_bytes(struct v8_heap *heap, uint64_t array)
