@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/diag.h"
-#include "output/json/decode.h"
+#include "output/json/parse.h"
 #include "output/renderer.h"
 #include "output/replay.h"
 #include "output/write_all.h"
@@ -24,13 +24,12 @@ enum format {
 struct checker {
 	struct sink sink;
 	struct renderer *renderers[FORMAT_COUNT];
-	struct decoder *decoder;
+	struct parser *parser;
 };
 
 static void check(struct sink *sink, const struct record *record)
 {
 	struct checker *checker = (struct checker *)sink;
-	struct decoded decoded;
 
 	for (enum format format = 0; format < FORMAT_COUNT; format++) {
 		g_autoptr(GString) out = g_string_new(NULL);
@@ -39,8 +38,7 @@ static void check(struct sink *sink, const struct record *record)
 		if (format != PPROF && (!g_utf8_validate_len(out->str, out->len, NULL) ||
 					strpbrk(out->str, "\033\r\a\b")))
 			abort();
-		if (format == JSON &&
-		    decoder_decode(checker->decoder, out->str, out->len, &decoded) == LINE_NOT_JSON)
+		if (format == JSON && !parser_parse(checker->parser, out->str, out->len))
 			abort();
 	}
 }
@@ -58,7 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.renderers = { text_renderer_new(&options), json_renderer_new(&options),
 			       folded_renderer_new(&options), svg_renderer_new(&options),
 			       pprof_renderer_new(&options) },
-		.decoder = decoder_new(),
+		.parser = parser_new(),
 	};
 	int fd = memfd_create("recording", MFD_CLOEXEC);
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
@@ -68,7 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	replay_files((char *[]){ path, NULL }, &filter, &checker.sink);
 
 	close(fd);
-	decoder_free(checker.decoder);
+	parser_free(checker.parser);
 	for (enum format format = 0; format < FORMAT_COUNT; format++)
 		checker.renderers[format]->free(checker.renderers[format]);
 	return 0;

@@ -178,6 +178,8 @@ def test_a_damaged_line_is_named_and_costs_no_other():
     (b"name,count\n" * 1000, "is not a loopwatch recording"),
     (b'{"type": "login"}\n', "is not a loopwatch recording"),
     (PLAIN.decode().encode("utf-16"), "UTF-16"),
+    (PLAIN.replace(b"\n", b"\r"), "CR alone"),
+    (encode([{**START, "format": "1"}]), 'line 1 has no valid "format"'),
     (json.dumps(START, indent=2).encode(), "jq -c"),
     (encode([{**START, "format": 2}]), "Upgrade"),
     (zstd(PLAIN)[:20], "truncated"),
@@ -265,3 +267,11 @@ def test_go_tool_pprof_opens_the_export(lab):
                             "[unsampled]": "50ms"}
     assert flat_times("-sample_index=on_cpu", "-tagfocus=process=api", "-lines") == {
         "render /srv/app.c:7": "200ms"}
+
+
+def test_a_refusal_does_not_wait_for_the_rest_of_a_pipe(lab):
+    process = lab.spawn(LOOPWATCH, "report", stdin=subprocess.PIPE)
+    with process.popen.stdin as pipe:
+        pipe.write(encode([{**START, "format": 2}]))
+        pipe.flush()
+        assert process.wait() == 1

@@ -4,7 +4,18 @@
 #include "rendering.h"
 
 static struct decoder *decoder;
+static struct stacks *stacks;
 static GRand *random_source;
+
+static enum line_kind decode(const char *text, struct decoded *out)
+{
+	static struct cut_line line;
+
+	if (line.text)
+		cut_line_clear(&line);
+	line = stacks_cut(stacks, text, strlen(text));
+	return decoder_decode(decoder, &line, out);
+}
 
 static GString *encode(const struct record *record)
 {
@@ -28,7 +39,7 @@ static struct record survives(const struct record *record)
 
 	assert_true(g_utf8_validate(line->str, -1, NULL));
 	assert_ptr_equal(strpbrk(line->str, "\n\r\033\177"), line->str + line->len - 1);
-	assert_int_equal(decoder_decode(decoder, line->str, line->len, &decoded), LINE_RECORD);
+	assert_int_equal(decode(line->str, &decoded), LINE_RECORD);
 	again = encode(&decoded.record);
 	assert_string_equal(again->str, line->str);
 	return decoded.record;
@@ -164,7 +175,7 @@ static void the_largest_stall_can_be_read_back(void **state)
 		stack_push(stack, (struct frame){ .function = frame_string(name) });
 	line = encode_stall(&stall);
 	assert_in_range(line->len, 1, RECORD_LINE_MAX);
-	assert_int_equal(decoder_decode(decoder, line->str, line->len, &decoded), LINE_RECORD);
+	assert_int_equal(decode(line->str, &decoded), LINE_RECORD);
 	assert_int_equal(decoded.record.stall->unsampled_ns, 5);
 	stack_unref(stack);
 }
@@ -192,8 +203,7 @@ static void lines_that_are_no_records_are_told_apart(void **state)
 	struct decoded decoded;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
-		if (decoder_decode(decoder, cases[i].line, strlen(cases[i].line), &decoded) !=
-		    cases[i].kind)
+		if (decode(cases[i].line, &decoded) != cases[i].kind)
 			fail_msg("%s", cases[i].line);
 }
 
@@ -208,6 +218,7 @@ int main(void)
 	};
 
 	decoder = decoder_new();
+	stacks = stacks_new();
 	random_source = g_rand_new_with_seed(1);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

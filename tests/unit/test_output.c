@@ -274,6 +274,21 @@ static void a_watch_that_never_started_leaves_no_file(void **state)
 	assert_false(g_file_test(path, G_FILE_TEST_EXISTS));
 }
 
+static int write_for_ever(void *arg, const char *bytes, size_t length)
+{
+	return pause();
+}
+
+static void waiting_for_a_hung_disk_gives_up(void **state)
+{
+	struct writer *writer = writer_new(&(struct writer_config){ .write = write_for_ever });
+	g_autoptr(GString) record = g_string_new("{}\n");
+
+	writer_put(writer, record, false);
+	assert_false(writer_wait(writer));
+	assert_false(writer_finish(writer));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -281,6 +296,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(every_record_is_written_or_counted),
 		TEST(a_blocked_stream_holds_up_neither_the_recording_nor_the_end),
+		TEST(waiting_for_a_hung_disk_gives_up),
 		TEST(a_reader_that_leaves_is_noticed_and_is_no_failure),
 		TEST(what_was_printed_has_been_recorded),
 		TEST(a_recording_resumes_whole_after_a_full_disk),

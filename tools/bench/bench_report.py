@@ -36,6 +36,8 @@ def stall_records(chance: random.Random) -> Iterator[Record]:
     for number in range(DISTINCT_STALLS):
         stack, other = chance.choices(stacks, k=2)
         for state, ms in ("open", 20.25), ("ended", round(chance.uniform(21, 500), 6)):
+            profile = [{"ms": round(ms - 2, 6), "on_cpu": False, "stack": stack},
+                       {"ms": 2, "on_cpu": True, "stack": other}]
             yield {"type": "stall", "id": number + 1, "state": state, "loop": 1, "pid": 4121,
                    "tid": 4121, "comm": "api",
                    "time": (BEGINNING + timedelta(microseconds=2001 * number)).isoformat(),
@@ -44,8 +46,7 @@ def stall_records(chance: random.Random) -> Iterator[Record]:
                                "throttled": 0},
                    "cause": "network", "resource": "tcp 127.0.0.1:5432", "culprit": stack[0],
                    "waiting": {"ready": 3, "queued": 1}, "stack": stack,
-                   "profile": [{"ms": round(ms - 2, 6), "on_cpu": False, "stack": stack},
-                               {"ms": 2, "on_cpu": True, "stack": other}],
+                   "profile": profile[:1] if state == "open" else profile,
                    "samples": 12, "unsampled_ms": 0}
 
 

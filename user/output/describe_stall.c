@@ -73,13 +73,17 @@ static unsigned int find_culprit(const struct stall *stall, unsigned int from)
 	return stack->depth;
 }
 
-/* Below a script's outermost frame there is only its interpreter. */
+/* Below a script's outermost frame there is only its interpreter, and below main() only libc. */
 static unsigned int callers_end(const struct stack *stack, unsigned int culprit)
 {
+	enum lang lang = stack->frames[culprit].lang;
 	unsigned int end = stack->depth;
 
-	while (stack->frames[end - 1].lang != stack->frames[culprit].lang)
+	while (stack->frames[end - 1].lang != lang)
 		end--;
+	for (unsigned int i = end; lang == LANG_NATIVE && i > culprit; i--)
+		if (!g_strcmp0(stack->frames[i - 1].function, "main"))
+			return i;
 	return end;
 }
 

@@ -18,7 +18,6 @@ struct input {
 };
 
 struct replay {
-	struct decoder *decoder;
 	struct merge *merge;
 	struct progress progress;
 	uint64_t done_bytes; /* of the files before this one */
@@ -54,7 +53,7 @@ static int open_input(const char *path)
 }
 
 /* Reads the first record, so that a wrong file is refused before anything has been written. */
-static int survey(struct input *input, struct decoder *decoder)
+static int survey(struct input *input)
 {
 	struct decoded first;
 	struct reader *reader;
@@ -67,7 +66,7 @@ static int survey(struct input *input, struct decoder *decoder)
 	if (fd < 0)
 		return fd;
 	input->size_bytes = fstat(fd, &status) ? 0 : status.st_size;
-	reader = reader_new(fd, input->path, decoder);
+	reader = reader_new(fd, input->path);
 	result = reader_next(reader, &first);
 	if (result < 0)
 		diag("%s", reader_problem(reader));
@@ -93,7 +92,7 @@ static int replay_file(struct replay *replay, const char *path)
 
 	if (fd < 0)
 		return fd;
-	reader = reader_new(fd, name_of(path), replay->decoder);
+	reader = reader_new(fd, name_of(path));
 	while ((result = reader_next(reader, &decoded)) > 0) {
 		merge_add(replay->merge, &decoded);
 		progress_update(&replay->progress, replay->done_bytes + reader_bytes_read(reader));
@@ -118,7 +117,7 @@ static int replay_inputs(struct replay *replay, char *const *paths)
 	for (; *paths && !err; paths++) {
 		struct input input = { .path = *paths };
 
-		err = survey(&input, replay->decoder);
+		err = survey(&input);
 		total_bytes += input.size_bytes;
 		g_array_append_val(inputs, input);
 	}
@@ -132,15 +131,11 @@ static int replay_inputs(struct replay *replay, char *const *paths)
 int replay_files(char *const *paths, const struct filter *filter, struct sink *sink)
 {
 	static const struct filter everything;
-	struct replay replay = {
-		.decoder = decoder_new(),
-		.merge = merge_new(filter ?: &everything, sink),
-	};
+	struct replay replay = { .merge = merge_new(filter ?: &everything, sink) };
 	int err = replay_inputs(&replay, paths);
 
 	if (!err && merge_finish(replay.merge) && !replay.warned)
 		diag("the recording has no summary: it is truncated, still being written, or goes on in another file. All that it holds is reported.");
 	merge_free(replay.merge);
-	decoder_free(replay.decoder);
 	return err;
 }

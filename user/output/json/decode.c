@@ -1,12 +1,11 @@
 #include "output/json/decode.h"
 
 #include "output/json/format.h"
-#include "output/json/stacks.h"
 
 /* Holds whatever the latest record points to. */
 struct decoder {
 	struct parser *parser;
-	struct stacks *stacks;
+	struct cut_line *line;
 	GArray *profile;
 	GArray *loops;
 	struct blocker blocker;
@@ -26,7 +25,6 @@ struct decoder *decoder_new(void)
 	struct decoder *decoder = g_new0(struct decoder, 1);
 
 	decoder->parser = parser_new();
-	decoder->stacks = stacks_new();
 	decoder->profile = g_array_new(FALSE, FALSE, sizeof(struct profile_entry));
 	decoder->loops = g_array_new(FALSE, FALSE, sizeof(struct loop_summary));
 	return decoder;
@@ -35,7 +33,6 @@ struct decoder *decoder_new(void)
 void decoder_free(struct decoder *decoder)
 {
 	parser_free(decoder->parser);
-	stacks_free(decoder->stacks);
 	g_array_unref(decoder->profile);
 	g_array_unref(decoder->loops);
 	g_free(decoder);
@@ -128,7 +125,7 @@ static const struct blocker *read_blocker(struct decoder *decoder, struct fields
 		.pid = field_pid(in, "pid"),
 		.tid = field_pid(in, "tid"),
 		.comm = field_string(in, "comm"),
-		.stack = stacks_read(decoder->stacks, in),
+		.stack = cut_line_stack(decoder->line, in),
 	};
 	return in.object ? &decoder->blocker : NULL;
 }
@@ -151,7 +148,7 @@ static void read_profile(struct decoder *decoder, struct fields in, struct stall
 	for (const struct value *at = profile + 1; at < value_end(profile); at = value_end(at)) {
 		struct fields fields = element_object(in, at);
 		struct profile_entry entry = {
-			.stack = stacks_read(decoder->stacks, fields),
+			.stack = cut_line_stack(decoder->line, fields),
 			.ns = field_ms_as_ns(fields, "ms"),
 			.on_cpu = field_bool(fields, "on_cpu"),
 		};
@@ -182,8 +179,8 @@ static struct stall read_stall(struct decoder *decoder, struct fields in)
 		.time = read_time_split(field_object(in, "time_ms")),
 		.cause = field_name(in, "cause", cause_names, CAUSE_COUNT, CAUSE_UNKNOWN),
 		.detail = field_string(in, "detail"),
-		.stack = stacks_read(decoder->stacks, in),
-		.culprit = stacks_read_culprit(decoder->stacks, in),
+		.stack = cut_line_stack(decoder->line, in),
+		.culprit = cut_line_culprit(decoder->line, in),
 		.samples = field_u32(in, "samples"),
 		.unsampled_ns = field_ms_as_ns(in, "unsampled_ms"),
 		.resource = field_string(in, "resource"),
@@ -264,14 +261,13 @@ static void read_record(struct decoder *decoder, struct fields in, struct record
 	}
 }
 
-enum line_kind decoder_decode(struct decoder *decoder, const char *line, size_t length,
-			      struct decoded *out)
+enum line_kind decoder_decode(struct decoder *decoder, struct cut_line *line, struct decoded *out)
 {
-	const GString *shortened = stacks_shorten(decoder->stacks, line, length);
-	struct fields in = { parser_parse(decoder->parser, shortened->str, shortened->len),
+	struct fields in = { parser_parse(decoder->parser, line->text->str, line->text->len),
 			     &out->bad_key };
 	unsigned int type;
 
+	decoder->line = line;
 	*out = (struct decoded){ 0 };
 	if (!in.object)
 		return LINE_NOT_JSON;

@@ -1,6 +1,7 @@
 /* Lines of JSON as records. */
 #pragma once
 
+#include "output/json/stacks.h"
 #include "stall/record.h"
 
 enum line_kind {
@@ -12,7 +13,7 @@ enum line_kind {
 	LINE_LATER_FORMAT, /* a `start` of a format that this version cannot read */
 };
 
-/* Lent until the next line is decoded. */
+/* Lent by the line, and until the next is decoded. */
 struct decoded {
 	struct record record;
 	bool continued; /* a `start` that begins a later piece of a recording */
@@ -23,5 +24,4 @@ struct decoder;
 
 struct decoder *decoder_new(void);
 void decoder_free(struct decoder *decoder);
-enum line_kind decoder_decode(struct decoder *decoder, const char *line, size_t length,
-			      struct decoded *out);
+enum line_kind decoder_decode(struct decoder *decoder, struct cut_line *line, struct decoded *out);

@@ -7,6 +7,8 @@
 
 /* The cache is emptied when its texts and frames take this much. */
 #define CACHE_BYTES (24 << 20)
+/* Room for what is usually left of a stall. */
+#define CUT_LINE_BYTES 500
 
 struct cached {
 	const char *text;
@@ -18,8 +20,6 @@ struct stacks {
 	GHashTable *cache; /* of struct cached */
 	size_t cache_bytes;
 	struct parser *parser;
-	GString *shortened;
-	GPtrArray *in_line; /* the stacks of the current line, with a reference each */
 };
 
 static unsigned int cached_hash(const void *data)
@@ -51,8 +51,6 @@ struct stacks *stacks_new(void)
 
 	stacks->cache = g_hash_table_new_full(cached_hash, cached_equal, cached_free, NULL);
 	stacks->parser = parser_new();
-	stacks->shortened = g_string_new(NULL);
-	stacks->in_line = g_ptr_array_new_with_free_func((GDestroyNotify)stack_unref);
 	return stacks;
 }
 
@@ -60,8 +58,6 @@ void stacks_free(struct stacks *stacks)
 {
 	g_hash_table_destroy(stacks->cache);
 	parser_free(stacks->parser);
-	g_string_free(stacks->shortened, TRUE);
-	g_ptr_array_unref(stacks->in_line);
 	g_free(stacks);
 }
 
@@ -178,28 +174,35 @@ static void append_number(GString *text, unsigned int number)
 	g_string_append_c(text, ' ');
 }
 
-const GString *stacks_shorten(struct stacks *stacks, const char *line, size_t length)
+struct cut_line stacks_cut(struct stacks *stacks, const char *line, size_t length)
 {
+	struct cut_line cut = { g_string_sized_new(CUT_LINE_BYTES),
+				g_ptr_array_new_with_free_func((GDestroyNotify)stack_unref) };
 	const char *rest = line, *end = line + length, *start;
 	const struct cached *cached = NULL;
 
-	g_string_truncate(stacks->shortened, 0);
-	g_ptr_array_set_size(stacks->in_line, 0);
 	if (stacks->cache_bytes > CACHE_BYTES) {
 		g_hash_table_remove_all(stacks->cache);
 		stacks->cache_bytes = 0;
 	}
 	while ((start = find_start(rest, end)) &&
 	       (cached = find_cached(stacks, cached, start, end))) {
-		g_string_append_len(stacks->shortened, rest, start - rest);
-		append_number(stacks->shortened, stacks->in_line->len);
-		g_ptr_array_add(stacks->in_line, stack_ref(cached->stack));
+		g_string_append_len(cut.text, rest, start - rest);
+		append_number(cut.text, cut.stacks->len);
+		g_ptr_array_add(cut.stacks, stack_ref(cached->stack));
 		rest = start + cached->length;
 	}
-	return g_string_append_len(stacks->shortened, rest, end - rest);
+	g_string_append_len(cut.text, rest, end - rest);
+	return cut;
 }
 
-static struct stack *read_field(struct stacks *stacks, struct fields owner, const char *key,
+void cut_line_clear(struct cut_line *line)
+{
+	g_string_free(line->text, TRUE);
+	g_ptr_array_unref(line->stacks);
+}
+
+static struct stack *read_field(struct cut_line *line, struct fields owner, const char *key,
 				enum value_kind kind)
 {
 	const struct value *value = field(owner, key);
@@ -210,24 +213,24 @@ static struct stack *read_field(struct stacks *stacks, struct fields owner, cons
 		return NULL;
 	if (value->kind == kind) {
 		stack = read_frames(owner, value);
-		g_ptr_array_add(stacks->in_line, stack);
+		g_ptr_array_add(line->stacks, stack);
 		return stack;
 	}
 	index = value->kind == VALUE_NUMBER ? g_ascii_strtoull(value->text, NULL, 10) : UINT64_MAX;
-	if (index < stacks->in_line->len)
-		return stacks->in_line->pdata[index];
+	if (index < line->stacks->len)
+		return line->stacks->pdata[index];
 	*owner.bad_key = key;
 	return NULL;
 }
 
-struct stack *stacks_read(struct stacks *stacks, struct fields owner)
+struct stack *cut_line_stack(struct cut_line *line, struct fields owner)
 {
-	return read_field(stacks, owner, "stack", VALUE_ARRAY);
+	return read_field(line, owner, "stack", VALUE_ARRAY);
 }
 
-const struct frame *stacks_read_culprit(struct stacks *stacks, struct fields owner)
+const struct frame *cut_line_culprit(struct cut_line *line, struct fields owner)
 {
-	const struct stack *alone = read_field(stacks, owner, "culprit", VALUE_OBJECT);
+	const struct stack *alone = read_field(line, owner, "culprit", VALUE_OBJECT);
 
 	return alone ? alone->frames : NULL;
 }

@@ -1,6 +1,7 @@
 #include "output/recording/lines.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -8,12 +9,13 @@
 
 #include "output/json/format.h"
 
-#define CHUNK_BYTES ((size_t)128 * 1024)
+#define CHUNK_BYTES ((size_t)512 * 1024)
 /* 32 MiB, which is enough for every level but `zstd --ultra -21` and above. */
 #define WINDOW_LOG_MAX 25
 
 struct lines {
 	int fd;
+	int stop_fd;
 	uint64_t bytes_read;
 	ZSTD_DCtx *zstd; /* NULL for plain text */
 	ZSTD_inBuffer compressed;
@@ -25,11 +27,12 @@ struct lines {
 	char raw[CHUNK_BYTES];
 };
 
-struct lines *lines_new(int fd)
+struct lines *lines_new(int fd, int stop_fd)
 {
 	struct lines *lines = g_new0(struct lines, 1);
 
 	lines->fd = fd;
+	lines->stop_fd = stop_fd;
 	lines->text = g_string_new(NULL);
 	return lines;
 }
@@ -41,17 +44,28 @@ void lines_free(struct lines *lines)
 	g_free(lines);
 }
 
+static ssize_t read_once(const struct lines *lines, char *into, size_t room)
+{
+	struct pollfd fds[] = { { lines->stop_fd, POLLIN, 0 }, { lines->fd, POLLIN, 0 } };
+	ssize_t length;
+
+	TEMP_FAILURE_RETRY(poll(fds, G_N_ELEMENTS(fds), -1));
+	if (fds[0].revents)
+		return -ECANCELED;
+	length = TEMP_FAILURE_RETRY(read(lines->fd, into, room));
+	return length < 0 ? -errno : length;
+}
+
 /* Reads at least `least` bytes, unless the stream ends first. */
 static ssize_t read_some(struct lines *lines, char *into, size_t least)
 {
 	size_t done = 0;
 
 	while (done < least) {
-		ssize_t length =
-			TEMP_FAILURE_RETRY(read(lines->fd, into + done, CHUNK_BYTES - done));
+		ssize_t length = read_once(lines, into + done, CHUNK_BYTES - done);
 
 		if (length < 0)
-			return -errno;
+			return length;
 		if (!length)
 			break;
 		done += length;
@@ -121,33 +135,38 @@ static ssize_t refill(struct lines *lines)
 	return length;
 }
 
-static int take(struct lines *lines, size_t length, bool terminated, struct line *out)
+static size_t held(const struct lines *lines)
 {
-	if (length > RECORD_LINE_MAX)
-		return -EMSGSIZE;
-	*out = (struct line){ lines->text->str + lines->start, length, terminated };
-	lines->start += length + terminated;
-	lines->searched = 0;
-	return 1;
+	return lines->text->len - lines->start;
+}
+
+bool lines_at_hand(struct lines *lines)
+{
+	const char *line = lines->text->str + lines->start;
+	const char *newline = memchr(line + lines->searched, '\n', held(lines) - lines->searched);
+
+	lines->searched = newline ? (size_t)(newline - line) : held(lines);
+	return newline;
 }
 
 int lines_next(struct lines *lines, struct line *out)
 {
-	for (;;) {
-		const char *line = lines->text->str + lines->start;
-		size_t held = lines->text->len - lines->start;
-		const char *newline = memchr(line + lines->searched, '\n', held - lines->searched);
-		ssize_t added;
+	bool terminated;
 
-		if (newline)
-			return take(lines, newline - line, true, out);
-		if (held > RECORD_LINE_MAX)
-			return -EMSGSIZE;
-		lines->searched = held;
-		added = refill(lines);
-		if (added <= 0)
-			return !added && held ? take(lines, held, false, out) : (int)added;
+	while (!(terminated = lines_at_hand(lines)) && lines->searched <= RECORD_LINE_MAX) {
+		ssize_t added = refill(lines);
+
+		if (added < 0 || !held(lines))
+			return (int)added;
+		if (!added)
+			break;
 	}
+	if (lines->searched > RECORD_LINE_MAX)
+		return -EMSGSIZE;
+	*out = (struct line){ lines->text->str + lines->start, lines->searched, terminated };
+	lines->start += lines->searched + terminated;
+	lines->searched = 0;
+	return 1;
 }
 
 uint64_t lines_bytes_read(const struct lines *lines)

@@ -13,7 +13,8 @@ struct line {
 
 struct lines;
 
-struct lines *lines_new(int fd); /* does not take `fd` over */
+/* Takes neither descriptor over. Reading fails with -ECANCELED once `stop_fd` is readable. */
+struct lines *lines_new(int fd, int stop_fd);
 void lines_free(struct lines *lines);
 
 /*
@@ -22,5 +23,8 @@ void lines_free(struct lines *lines);
  * too much memory) or the error of read().
  */
 int lines_next(struct lines *lines, struct line *out);
+
+/* Whether the next line is at hand, and so needs no read(). */
+bool lines_at_hand(struct lines *lines);
 
 uint64_t lines_bytes_read(const struct lines *lines);

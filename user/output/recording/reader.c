@@ -5,15 +5,13 @@
 #include <string.h>
 
 #include "output/json/format.h"
-#include "output/recording/lines.h"
+#include "output/recording/readahead.h"
 
 /* A file is no recording if it has no record among this many lines. */
 #define LINES_TO_FIRST_RECORD 100
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 struct reader {
-	struct lines *lines;
+	struct readahead *lines;
 	struct decoder *decoder;
 	const char *name;
 	uint64_t line_number;
@@ -22,22 +20,24 @@ struct reader {
 	const char *hint; /* what the first line suggests that the file is instead */
 	char *first_skipped;
 	char *problem;
+	bool began_with_bad_field; /* so it is meant as a recording */
 	bool cut_short;
 };
 
-struct reader *reader_new(int fd, const char *name, struct decoder *decoder)
+struct reader *reader_new(int fd, const char *name)
 {
 	struct reader *reader = g_new0(struct reader, 1);
 
-	reader->lines = lines_new(fd);
-	reader->decoder = decoder;
+	reader->lines = readahead_new(fd);
+	reader->decoder = decoder_new();
 	reader->name = name;
 	return reader;
 }
 
 void reader_free(struct reader *reader)
 {
-	lines_free(reader->lines);
+	readahead_free(reader->lines);
+	decoder_free(reader->decoder);
 	g_free(reader->first_skipped);
 	g_free(reader->problem);
 	g_free(reader);
@@ -55,24 +55,24 @@ static G_GNUC_PRINTF(3, 4) int stop(struct reader *reader, int result, const cha
 	return result;
 }
 
-static bool begins_with(const struct line *line, const char *prefix)
+static const char *hint_for(const char *line)
 {
-	return line->length >= strlen(prefix) && !memcmp(line->text, prefix, strlen(prefix));
-}
-
-static const char *hint_for(const struct line *line)
-{
-	if (begins_with(line, "\xff\xfe") || begins_with(line, "\xfe\xff"))
+	if (g_str_has_prefix(line, "\xff\xfe") || g_str_has_prefix(line, "\xfe\xff"))
 		return "It is in UTF-16. Save it as UTF-8";
-	if (begins_with(line, "\x1f\x8b"))
+	if (g_str_has_prefix(line, "\x1f\x8b"))
 		return "It is compressed with gzip. Pipe it through zcat";
-	if (begins_with(line, "[") || (begins_with(line, "{") && line->length <= 2))
+	if (g_str_has_prefix(line, "[") || !strcmp(line, "{"))
 		return "Records take one line each, as `jq -c` writes them";
+	if (strstr(line, "}\r"))
+		return "Its lines end in CR alone. Save it with LF or CRLF";
 	return "Make one with `loopwatch -o FILE`";
 }
 
 static int refuse(struct reader *reader)
 {
+	if (reader->began_with_bad_field)
+		return stop(reader, -EINVAL, "holds no valid record: %s. Were its values changed?",
+			    reader->first_skipped);
 	if (!reader->hint)
 		return stop(reader, -EINVAL,
 			    "holds no record. Make a recording with `loopwatch -o FILE`.");
@@ -113,7 +113,7 @@ static int finish(struct reader *reader, int err)
 	return 0;
 }
 
-static void skip(struct reader *reader, const struct line *line, enum line_kind kind,
+static void skip(struct reader *reader, const struct read_line *line, enum line_kind kind,
 		 const char *bad_key)
 {
 	if (kind == LINE_NOT_JSON && !line->terminated) {
@@ -122,6 +122,7 @@ static void skip(struct reader *reader, const struct line *line, enum line_kind 
 	}
 	if (kind == LINE_UNKNOWN_TYPE || reader->skipped++)
 		return;
+	reader->began_with_bad_field = kind == LINE_BAD_FIELD;
 	if (kind == LINE_BAD_FIELD)
 		reader->first_skipped = g_strdup_printf("line %" PRIu64 " has no valid \"%s\"",
 							reader->line_number, bad_key);
@@ -130,32 +131,20 @@ static void skip(struct reader *reader, const struct line *line, enum line_kind 
 			g_strdup_printf("line %" PRIu64 " is not a record", reader->line_number);
 }
 
-/* Files that were joined may have a byte-order mark on any line. */
-static void trim(struct line *line)
-{
-	if (begins_with(line, BYTE_ORDER_MARK)) {
-		line->text += strlen(BYTE_ORDER_MARK);
-		line->length -= strlen(BYTE_ORDER_MARK);
-	}
-	while (line->length && g_ascii_isspace(line->text[line->length - 1]))
-		line->length--;
-}
-
 int reader_next(struct reader *reader, struct decoded *out)
 {
+	struct read_line *line;
 	enum line_kind kind;
-	struct line line;
 	int result;
 
-	while ((result = lines_next(reader->lines, &line)) > 0) {
+	while ((result = readahead_next(reader->lines, &line)) > 0) {
 		if (++reader->line_number > LINES_TO_FIRST_RECORD && !reader->records)
 			return refuse(reader);
-		trim(&line);
-		if (!line.length)
+		if (!line->cut.text->len)
 			continue;
 		if (!reader->hint)
-			reader->hint = hint_for(&line);
-		kind = decoder_decode(reader->decoder, line.text, line.length, out);
+			reader->hint = hint_for(line->cut.text->str);
+		kind = decoder_decode(reader->decoder, &line->cut, out);
 		if (kind == LINE_LATER_FORMAT)
 			return stop(reader, -ENOTSUP,
 				    "is in a later format than %d. Upgrade loopwatch.",
@@ -164,7 +153,7 @@ int reader_next(struct reader *reader, struct decoded *out)
 			reader->records++;
 			return 1;
 		}
-		skip(reader, &line, kind, out->bad_key);
+		skip(reader, line, kind, out->bad_key);
 	}
 	return finish(reader, result);
 }
@@ -176,5 +165,5 @@ const char *reader_problem(const struct reader *reader)
 
 uint64_t reader_bytes_read(const struct reader *reader)
 {
-	return lines_bytes_read(reader->lines);
+	return readahead_bytes_read(reader->lines);
 }

@@ -5,8 +5,8 @@
 
 struct reader;
 
-/* `name` is for messages. It is lent, like `fd` and `decoder`, until reader_free(). */
-struct reader *reader_new(int fd, const char *name, struct decoder *decoder);
+/* `name` is for messages. It is lent, like `fd`, until reader_free(). */
+struct reader *reader_new(int fd, const char *name);
 void reader_free(struct reader *reader);
 
 /*
