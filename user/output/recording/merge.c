@@ -49,11 +49,12 @@ static void pass(struct merge *merge, const struct record *record)
 	merge->sink->write(merge->sink, record);
 }
 
-static void note_time(struct watch_state *watch, uint64_t time_ns)
+/* A later piece's first records tell of the time before its own start. */
+static void note_period(struct watch_state *watch, uint64_t from_ns, uint64_t to_ns)
 {
-	if (!watch->first_ns)
-		watch->first_ns = time_ns;
-	watch->last_ns = MAX(watch->last_ns, time_ns);
+	if (!watch->first_ns || (!watch->from_start && from_ns && from_ns < watch->first_ns))
+		watch->first_ns = from_ns;
+	watch->last_ns = MAX(watch->last_ns, to_ns);
 }
 
 static uint64_t kept_duration_ns(const struct merge *merge)
@@ -118,7 +119,7 @@ static void add_start(struct merge *merge, const struct decoded *decoded)
 	abandon_watch(merge);
 	merge->watch.from_start = !decoded->continued;
 	merge->watch.host = g_strdup(start->host);
-	note_time(&merge->watch, start->time_ns);
+	note_period(&merge->watch, start->time_ns, start->time_ns);
 	pass(merge, &decoded->record);
 }
 
@@ -159,7 +160,7 @@ static void add_stats(struct merge *merge, const struct record *record)
 	const struct stats *stats = record->stats;
 	uint64_t from_ns = stats->time_ns - MIN(stats->period_ns, stats->time_ns);
 
-	note_time(&merge->watch, stats->time_ns);
+	note_period(&merge->watch, from_ns, stats->time_ns);
 	if (!keeps_loop(merge, stats->loop) ||
 	    !filter_keeps_period(merge->filter, from_ns, stats->time_ns))
 		return;
@@ -171,7 +172,7 @@ static void add_stall(struct merge *merge, const struct stall *stall)
 {
 	void *id = GSIZE_TO_POINTER(stall->id);
 
-	note_time(&merge->watch, stall->time_ns + stall->duration_ns);
+	note_period(&merge->watch, stall->time_ns, stall->time_ns + stall->duration_ns);
 	g_hash_table_remove(merge->open, id);
 	if (stall->state == STALL_OPEN && g_hash_table_size(merge->open) < MAX_OPEN_STALLS)
 		g_hash_table_insert(merge->open, id, stall_copy(stall));

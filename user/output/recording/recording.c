@@ -93,18 +93,23 @@ void recording_note(struct recording *recording, const struct record *record)
 	preamble_note(recording->preamble, record);
 }
 
-static int write_frame(struct recording *recording, const char *lines, size_t length)
+/* With room for the worst case, compressing fails only for want of memory. */
+static GByteArray *compress(struct recording *recording, const char *lines, size_t length)
 {
-	size_t size = ZSTD_compressBound(length);
-	g_autofree char *frame = g_malloc(size);
-	int err;
+	GByteArray *frame = g_byte_array_set_size(g_byte_array_new(), ZSTD_compressBound(length));
+	size_t size = ZSTD_compress2(recording->zstd, frame->data, frame->len, lines, length);
 
-	size = ZSTD_compress2(recording->zstd, frame, size, lines, length);
 	if (ZSTD_isError(size))
-		return -ENOMEM;
-	err = write_all(recording->fd, frame, size);
+		g_error("out of memory");
+	return g_byte_array_set_size(frame, size);
+}
+
+static int write_frame(struct recording *recording, const GByteArray *frame)
+{
+	int err = write_all(recording->fd, frame->data, frame->len);
+
 	if (!err)
-		recording->size_bytes += size;
+		recording->size_bytes += frame->len;
 	else if (ftruncate(recording->fd, recording->size_bytes)) /* half a frame hides the rest */
 		err = -errno;
 	return err;
@@ -113,23 +118,24 @@ static int write_frame(struct recording *recording, const char *lines, size_t le
 static int write_preamble(struct recording *recording)
 {
 	g_autoptr(GString) lines = preamble_render(recording->preamble);
+	g_autoptr(GByteArray) frame = compress(recording, lines->str, lines->len);
 
-	return write_frame(recording, lines->str, lines->len);
+	return write_frame(recording, frame);
 }
 
 static int append(struct recording *recording, const char *lines, size_t length)
 {
+	g_autoptr(GByteArray) frame = compress(recording, lines, length);
 	int err = 0;
 
-	if (recording->size_bytes &&
-	    recording->size_bytes + ZSTD_compressBound(length) > recording->piece_bytes)
+	if (recording->size_bytes && recording->size_bytes + frame->len > recording->piece_bytes)
 		err = rotate(recording);
 	if (!err && recording->fd < 0)
 		err = create(recording);
 	if (!err && !recording->size_bytes && recording->begun)
 		err = write_preamble(recording);
 	recording->begun = true;
-	return err ?: write_frame(recording, lines, length);
+	return err ?: write_frame(recording, frame);
 }
 
 int recording_append(struct recording *recording, const char *lines, size_t length)
