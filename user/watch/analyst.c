@@ -104,7 +104,7 @@ static void handle(struct analyst *analyst, const struct message *message)
 	case MESSAGE_CANDIDATE:
 		return roll_consider(analyst->roll, message->pid);
 	case MESSAGE_KEY:
-		return judge_key(analyst, message->thread, message->event);
+		return judge_key(analyst, message);
 	case MESSAGE_GONE:
 		return on_gone(analyst, message->thread);
 	default:

@@ -51,15 +51,34 @@ static struct stack *key_stack(struct analyst *analyst, const struct thread *thr
 	return live;
 }
 
-static GArray *key_files(struct analyst *analyst, const struct thread *thread,
+/* The probes cannot read the set of a thread that they found asleep, so tell them how it begins. */
+static void anchor(struct thread *thread, const GArray *poll_set, const GArray *files)
+{
+	struct probe_wait *wait = &thread->slot->wait;
+
+	for (unsigned int i = 0; i < poll_set->len && !wait->file; i++) {
+		for_each_file(file, files) {
+			if (file->fd == g_array_index(poll_set, struct pollfd, i).fd) {
+				SLOT_SET(wait->file, file->file);
+				SLOT_SET(wait->fd, file->fd);
+			}
+		}
+	}
+}
+
+static GArray *key_files(struct analyst *analyst, struct thread *thread,
 			 const struct probe_key_event *key)
 {
 	bool copied_whole = key->set_size && key->set_size < sizeof(key->set);
 	g_autoptr(GArray) poll_set = copied_whole ?
 					     poll_set_parse(&key->wait, key->set, key->set_size) :
 					     peek_poll_set(thread->tid, &key->wait);
+	GArray *files =
+		watched_files(analyst->probe, thread->pid, thread->tid, &key->wait, poll_set);
 
-	return watched_files(analyst->probe, thread->pid, thread->tid, &key->wait, poll_set);
+	if (poll_set && key->asleep)
+		anchor(thread, poll_set, files);
+	return files;
 }
 
 /* The probes may be replacing that entry. Then the key is announced and judged again. */
@@ -129,11 +148,11 @@ static bool is_better_own_wait(const struct watched_loop *loop, const struct wai
 }
 
 static void on_other(struct analyst *analyst, struct thread *thread,
-		     const struct probe_key_event *key, const struct wait_facts *facts)
+		     const struct probe_key_event *key, const struct wait_facts *facts,
+		     const struct measure *until)
 {
 	struct watched_loop *loop = thread->loop;
 	struct wait_facts own = loop_wait_facts(loop);
-	struct measure until = { .duration_ns = key->age_ns, .spent = key->spent };
 	enum probe_role role;
 
 	/* The first descriptor of a poll changes, and the probes know the latest. */
@@ -146,17 +165,18 @@ static void on_other(struct analyst *analyst, struct thread *thread,
 		role = PROBE_LEAD;
 
 	if (role != PROBE_NESTED && key->role == PROBE_NESTED)
-		overrule(analyst, thread, &key->wait, role, &until);
+		overrule(analyst, thread, &key->wait, role, until);
 	else if (role != key->role)
 		set_role(thread, &key->wait, role);
 	if (role == PROBE_OWN && key->wait.file == own.wait.file && is_better_own_wait(loop, facts))
 		loop_set_wait(loop, facts);
 }
 
-void judge_key(struct analyst *analyst, struct thread *thread, GBytes *event)
+void judge_key(struct analyst *analyst, const struct message *message)
 {
+	struct thread *thread = message->thread;
 	size_t size;
-	const struct probe_key_event *key = g_bytes_get_data(event, &size);
+	const struct probe_key_event *key = g_bytes_get_data(message->event, &size);
 	struct wait_facts facts = { .wait = key->wait };
 	g_autoptr(GArray) files = NULL;
 	struct stack *stack;
@@ -180,7 +200,7 @@ void judge_key(struct analyst *analyst, struct thread *thread, GBytes *event)
 	} else if (thread->loop) {
 		facts.watches_loop = key->wait.kind != PROBE_IO_URING &&
 				     files_include(files, probe_wait_instance(&thread->loop->wait));
-		on_other(analyst, thread, key, &facts);
+		on_other(analyst, thread, key, &facts, &message->measure);
 	}
 	stack_unref(stack);
 }

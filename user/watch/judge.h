@@ -3,7 +3,7 @@
 
 #include "watch/analyst.h"
 
-void judge_key(struct analyst *analyst, struct thread *thread, GBytes *event);
+void judge_key(struct analyst *analyst, const struct message *message);
 /* Judges again the wait in which a stalled thread was sampled, with the stack of that moment. */
 void judge_sampled_wait(struct analyst *analyst, struct thread *thread,
 			const struct sample *sample);

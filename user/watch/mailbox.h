@@ -11,7 +11,7 @@ enum message_type {
 	MESSAGE_READY, /* all that was there at the start has been sent */
 	MESSAGE_STOP, /* the last */
 	MESSAGE_CANDIDATE, /* pid */
-	MESSAGE_KEY, /* event: a struct probe_key_event */
+	MESSAGE_KEY, /* event: a struct probe_key_event; measure: the iteration up to that wait */
 	MESSAGE_WAKER, /* event: a struct probe_waker_event */
 	MESSAGE_GONE, /* the last about its thread */
 	MESSAGE_FLAG, /* measure, loop_closed */

@@ -186,6 +186,12 @@ static void handle(struct sampler *sampler, struct message *message)
 		break;
 	case MESSAGE_WAKER:
 		return sampling_send(sampler, message->episode->sampling, message);
+	case MESSAGE_KEY:
+		/* This wait may turn out to have ended the stall. */
+		if (message->episode && message->episode->sampling->flagged)
+			sampling_flush(sampler, message->episode->sampling, &message->measure);
+		pass_on = true;
+		break;
 	case MESSAGE_END:
 		pass_on = on_end(sampler, message);
 		break;

@@ -80,13 +80,26 @@ static void on_span(struct watchdog *watchdog, struct thread *thread,
 	episode_end(watchdog, &unseen, &measure, event->outcome);
 }
 
-static void pass_on(struct watchdog *watchdog, enum message_type type, struct thread *thread,
-		    const void *event, size_t size)
+static void on_waker(struct watchdog *watchdog, struct thread *thread, const void *event,
+		     size_t size)
 {
-	struct message *message =
-		message_new(type, thread, type == MESSAGE_WAKER ? thread->span : NULL);
+	struct message *message = message_new(MESSAGE_WAKER, thread, thread->span);
 
 	message->event = g_bytes_new(event, size);
+	mailbox_post(watchdog->out, message);
+}
+
+static void on_key(struct watchdog *watchdog, struct thread *thread,
+		   const struct probe_key_event *event, size_t size)
+{
+	struct message *message = message_new(MESSAGE_KEY, thread, thread->span);
+
+	message->event = g_bytes_new(event, size);
+	message->measure = (struct measure){
+		.duration_ns = event->age_ns,
+		.spent = event->spent,
+		.witnesses = witnesses_since(thread->slot->witnesses, thread->slot->start_ns),
+	};
 	mailbox_post(watchdog->out, message);
 }
 
@@ -114,9 +127,9 @@ static void on_event(const struct probe_event *event, size_t size, void *arg)
 	else if (event->type == PROBE_EVENT_SPAN)
 		on_span(watchdog, thread, (const void *)event);
 	else if (event->type == PROBE_EVENT_KEY)
-		pass_on(watchdog, MESSAGE_KEY, thread, event, size);
+		on_key(watchdog, thread, (const void *)event, size);
 	else if (event->type == PROBE_EVENT_WAKER && thread->span)
-		pass_on(watchdog, MESSAGE_WAKER, thread, event, size);
+		on_waker(watchdog, thread, event, size);
 }
 
 void watchdog_drain(struct watchdog *watchdog)
