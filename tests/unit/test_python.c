@@ -119,15 +119,11 @@ EACH_VERSION(chain_that_ends_early_is_not_presented_as_whole)
 	stack_unref(stack);
 }
 
-EACH_VERSION(cycle_of_frames_ends)
+EACH_VERSION(cycle_of_frames_is_no_sample)
 {
-	struct stack *stack;
-
 	fake_set(&target, target.frames[0] + target.at.frame_previous, target.frames[1]);
 	take(capture);
-	stack = fake_merge(reader, capture);
-	assert_true(!stack->complete || stack->interpreter_unread);
-	stack_unref(stack);
+	assert_null(capture->runtime);
 }
 
 EACH_VERSION(frame_without_code_leaves_the_interpreter_unread)
@@ -192,7 +188,7 @@ int main(void)
 		cmocka_unit_test(deeper_call_is_not_shown_under_the_earlier_native_frames),
 		cmocka_unit_test(next_call_in_the_same_frame_is_not_shown_under_them_either),
 		cmocka_unit_test(chain_that_ends_early_is_not_presented_as_whole),
-		cmocka_unit_test(cycle_of_frames_ends),
+		cmocka_unit_test(cycle_of_frames_is_no_sample),
 		cmocka_unit_test(frame_without_code_leaves_the_interpreter_unread),
 		cmocka_unit_test(thread_with_no_state_leaves_the_interpreter_unread),
 		cmocka_unit_test(name_is_qualified_from_the_module_before_3_11),

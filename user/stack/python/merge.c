@@ -65,6 +65,7 @@ static void merge_frames(const struct python *python, const struct python_moment
 				push_python(python, python_sample_frame(sample, next++), stack);
 		} else if (next == length && (sample->truncated || python_is_evaluator(frame))) {
 			stack->complete = false;
+			stack->interpreter_unread = !sample->truncated;
 			return;
 		} else if (next == length || !interpreter || frame->names->module != interpreter) {
 			/* How the interpreter gets from one frame to the next is left out. */

@@ -65,12 +65,11 @@ static unsigned int first_evaluator(const struct python_moment *moment)
 /* Without anchors, each frame has the next evaluator. */
 static void match_in_order(struct python_moment *moment)
 {
-	unsigned int last = first_evaluator(moment);
 	unsigned int index = 0;
 
 	for (unsigned int i = 0; i < moment->sample->frames->len; i++) {
 		index = next_evaluator(moment, index);
-		moment->hosts[i] = MIN(index, last);
+		moment->hosts[i] = index;
 		index += index < moment->count;
 	}
 }
@@ -136,6 +135,16 @@ static void fall_back(struct python_moment *moment, bool anchored)
 		moment->hosts[i] = common;
 }
 
+/* Recursion may have gone deeper since the copy, which leaves outer frames with no evaluator. */
+static void place_surplus(struct python_moment *moment)
+{
+	unsigned int last = first_evaluator(moment);
+
+	for (unsigned int i = 1; i < moment->sample->frames->len; i++)
+		if (moment->hosts[i] == moment->count && last < moment->count)
+			moment->hosts[i] = MAX(last, moment->hosts[i - 1]);
+}
+
 void python_moment_match(struct python_moment *moment)
 {
 	bool anchored;
@@ -154,4 +163,5 @@ void python_moment_match(struct python_moment *moment)
 	moment->steady = is_steady(moment);
 	if (!moment->steady)
 		fall_back(moment, anchored);
+	place_surplus(moment);
 }

@@ -1,6 +1,8 @@
 #include "stack/python/walk.h"
 
 #define ATTEMPTS 4
+/* Each frame may come with a shim and a trampoline. */
+#define STEPS_MAX (3 * PYTHON_DEPTH_MAX)
 /* No larger than any page, so a block is readable if any byte of it is. */
 #define BLOCK_SIZE 4096
 #define BLOCKS 8
@@ -198,16 +200,21 @@ static bool ended_properly(const struct walk *walk, bool last_attempt)
 static bool attempt(struct walk *walk, uint64_t thread, bool last_attempt)
 {
 	struct python_sample *sample = walk->sample;
+	uint64_t milestone = 0;
 
 	if (!start(walk, thread))
 		return false;
-	/* Each frame may have a shim. Only a cycle takes more steps than that. */
 	for (unsigned int steps = 0; walk->frame; steps++) {
 		if (sample->frames->len == PYTHON_DEPTH_MAX) {
 			sample->truncated = true;
 			return true;
 		}
-		if (steps > 3 * PYTHON_DEPTH_MAX || !step(walk))
+		/* Frames that were reused between two reads can form a cycle. */
+		if (walk->frame == milestone || steps > STEPS_MAX)
+			return false;
+		if (!(steps & (steps - 1)))
+			milestone = walk->frame;
+		if (!step(walk))
 			return false;
 	}
 	return ended_properly(walk, last_attempt);
