@@ -39,6 +39,7 @@ struct capture {
 
 	/* Set by space_capture(). */
 	GBytes *runtime; /* a runtime's own notes on its frames, or NULL */
+	bool late; /* the thread had long moved on by then: only what the copy confirms counts */
 	pid_t lock_holder; /* own_tid of another thread that holds the interpreter's lock, or 0 */
 };
 

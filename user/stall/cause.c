@@ -164,6 +164,9 @@ struct reason cause_of(const struct scene *scene, const struct stack *stack)
 
 	if (scene->state == PROBE_STOPPED || scene->frozen)
 		return (struct reason){ CAUSE_STOPPED, NULL };
+	/* A collector's own helper threads take the CPU from the thread that waits for them. */
+	if (scene->state == PROBE_RUNQUEUE && activity == ACTIVITY_GC && !scene->crowded_out)
+		return (struct reason){ CAUSE_GC, NULL };
 	if (scene->state == PROBE_RUNQUEUE)
 		return (struct reason){ CAUSE_RUNQUEUE, NULL };
 	if (scene->state == PROBE_THROTTLED)

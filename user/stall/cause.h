@@ -11,6 +11,7 @@ struct scene {
 	bool in_kernel;
 	long syscall; /* of a blocked thread; below 0 for none */
 	struct probe_file file; /* that it waits for, if any */
+	bool crowded_out; /* another process is seen on the CPU that it waits for */
 	bool frozen; /* a cgroup's freezer can catch a thread in its sleep */
 	bool faults; /* it waits for a page */
 	bool has_child; /* a child that this iteration started is still running */

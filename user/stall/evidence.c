@@ -4,6 +4,7 @@
 
 #include "stall/calls.h"
 #include "stall/tally.h"
+#include "stall/waits.h"
 
 /* Past this many distinct samples, new ones count as time without a stack. */
 #define MAX_ENTRIES 2048
@@ -223,22 +224,6 @@ static enum cause weigh_causes(struct evidence *evidence, const struct measure *
 	return winner;
 }
 
-/* Interpreted code is a better answer than none, even where it is a library's. */
-static const struct frame *culprit_of(const struct stack *stack)
-{
-	const struct frame *fallback = NULL;
-
-	for (unsigned int i = 0; stack && i < stack->depth; i++) {
-		const struct frame *frame = &stack->frames[i];
-
-		if (frame->own)
-			return frame;
-		if (!fallback && frame->lang >= LANG_PYTHON)
-			fallback = frame;
-	}
-	return fallback;
-}
-
 static unsigned int function_hash(const void *frame)
 {
 	return frame_function_hash(frame);
@@ -261,7 +246,7 @@ static bool supports(const struct entry *entry, enum cause cause)
 
 static bool has_culprit(const struct entry *entry, const struct frame *function)
 {
-	const struct frame *culprit = culprit_of(entry->stack);
+	const struct frame *culprit = stack_culprit(entry->stack);
 
 	return function ? culprit && frame_same_function(culprit, function) : true;
 }
@@ -275,21 +260,21 @@ static void choose_stack(struct evidence *evidence, struct stall *stall)
 
 	for_each_entry(entry, evidence)
 		if (supports(entry, stall->cause) && entry->stack)
-			tally_vote(&functions, culprit_of(entry->stack), entry->scaled_ns);
+			tally_vote(&functions, stack_culprit(entry->stack), entry->scaled_ns);
 	/* A few stray samples do not make a culprit of a stall that was spent in no own code. */
 	if (functions.abstained * 2 > functions.total)
 		functions.leader = NULL;
 	for_each_entry(entry, evidence)
 		if (supports(entry, stall->cause) && functions.leader &&
 		    has_culprit(entry, functions.leader))
-			tally_vote(&lines, culprit_of(entry->stack), entry->scaled_ns);
+			tally_vote(&lines, stack_culprit(entry->stack), entry->scaled_ns);
 	for_each_entry(entry, evidence)
 		if (supports(entry, stall->cause) && has_culprit(entry, functions.leader) &&
-		    (!lines.leader || line_equal(culprit_of(entry->stack), lines.leader)))
+		    (!lines.leader || line_equal(stack_culprit(entry->stack), lines.leader)))
 			tally_vote(&stacks, entry->stack, entry->scaled_ns);
 
 	stall->stack = (struct stack *)stacks.leader;
-	stall->culprit = functions.leader ? culprit_of(stall->stack) : NULL;
+	stall->culprit = functions.leader ? stack_culprit(stall->stack) : NULL;
 }
 
 static int longer_first(const void *x, const void *y)

@@ -84,6 +84,22 @@ bool stack_has_driver(const struct stack *stack)
 	return driver_index(stack) >= 0;
 }
 
+const struct frame *stack_culprit(const struct stack *stack)
+{
+	const struct frame *interpreted = NULL;
+	int driver = driver_index(stack);
+
+	for (int i = 0; stack && i < (int)stack->depth && !(interpreted && i == driver); i++) {
+		const struct frame *frame = &stack->frames[i];
+
+		if (frame->own)
+			return frame;
+		if (!interpreted && frame->lang >= LANG_PYTHON)
+			interpreted = frame;
+	}
+	return interpreted;
+}
+
 bool stack_is_parked(const struct stack *stack)
 {
 	return has_function(stack, parkers);

@@ -36,5 +36,10 @@ enum whereabouts {
 /* Where a thread with this stack is, given its loop's wait. */
 enum whereabouts stack_whereabouts(const struct stack *stack, const struct wait_facts *own);
 bool stack_has_driver(const struct stack *stack);
+/*
+ * The innermost frame of the application's own code, or NULL. An interpreted library's frame is a
+ * better answer than none, and than the code that merely started the loop.
+ */
+const struct frame *stack_culprit(const struct stack *stack);
 /* Whether it is the stack of a runtime's worker that has nothing to do. */
 bool stack_is_parked(const struct stack *stack);

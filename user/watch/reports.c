@@ -192,6 +192,8 @@ static const struct probe_peer *blocker_of(struct analyst *analyst, struct repor
 {
 	const struct probe_file *file = &sample->scene.file;
 
+	if (cause == CAUSE_GC)
+		return NULL;
 	if (cause == CAUSE_CHILD)
 		return &sample->child;
 	if (cause != CAUSE_PIPE || file->type != PROBE_FILE_PIPE)

@@ -12,6 +12,8 @@
 #define SHARED_INTERVAL_NS (250 * NS_PER_US)
 /* A sample stands for at most this many intervals outside its own block. */
 #define MAX_INTERVALS 6
+/* An interpreter that is read this long after a sample may be somewhere else altogether. */
+#define LATE_NS (500 * NS_PER_US)
 
 static uint64_t interval_at(const struct sampler *sampler, const struct episode *episode,
 			    uint64_t now_ns)
@@ -122,6 +124,7 @@ static struct message *timer_next(struct sampler *sampler, struct sampling *samp
 		return NULL;
 	}
 	add_runtime(episode, &message->sample->capture);
+	message->sample->capture.late = clock_now_ns() > reading.now_ns + LATE_NS;
 	message->sample->scene =
 		(struct scene){ .state = PROBE_RUNNING, .in_kernel = capture.in_kernel };
 	message->sample->ns = taken.period_ns;
@@ -230,6 +233,7 @@ static struct message *sample_off_cpu(struct sampler *sampler, struct sampling *
 	peek_capture(&snapshot, &sample->capture);
 	if (has_not_run(episode->thread, reading)) {
 		add_runtime(episode, &sample->capture);
+		sample->capture.late = !has_not_run(episode->thread, reading);
 	} else if (insist && !subject.poll_set) {
 		capture_clear(&sample->capture);
 		subject_clear(&subject);
@@ -248,6 +252,7 @@ static struct message *sample_off_cpu(struct sampler *sampler, struct sampling *
 	} else if (reading->state == PROBE_RUNQUEUE && (pid_t)snapshot.hog.pid != getpid() &&
 		   snapshot.hog.tid != snapshot.self.tid) {
 		sample->blocker = snapshot.hog;
+		sample->scene.crowded_out = (pid_t)snapshot.hog.pid != episode->thread->pid;
 	}
 	subject_clear(&subject);
 	return message;
