@@ -2,6 +2,7 @@
 #include <err.h>
 #include <loopwatch.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/server.h"
@@ -21,7 +22,8 @@ static void call_wrappers(int argc, char **argv, char **environment)
 	fd = CHECK(eventfd(1, 0));
 	CHECK(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event));
 	event.data.u64 = 0;
-	if (epoll_wait(epoll, &event, 1, -1) != 1 || event.data.u64 != 42)
+	if (epoll_wait(epoll, &event, 1, -1) != 1 || event.data.u64 != 42 ||
+	    syscall(SYS_epoll_pwait, epoll, &event, 1, -1, NULL, 0) != 1 || event.data.u64 != 42)
 		errx(1, "the event is not the one that was registered");
 	CHECK(close(fd));
 	if (epoll_pwait2(epoll, &event, 1, &(struct timespec){ .tv_nsec = 1000 }, NULL) != 0)

@@ -105,6 +105,13 @@ static void add_waiter(int fd, const char *unused)
 	start_thread(run_loop, current_epoll);
 }
 
+static void move_loop(int fd, const char *unused)
+{
+	add_waiter(fd, unused);
+	script_reply(fd, "moved");
+	pause();
+}
+
 static void *run_acceptor(void *listener)
 {
 	for (;;) {
@@ -175,17 +182,12 @@ static void end_thread(int fd, const char *unused)
 }
 
 const struct script_command script_own_commands[] = {
-	{ "acceptor", add_acceptor },
-	{ "behind-back", go_behind_back },
-	{ "end-thread", end_thread },
-	{ "group", join_group },
-	{ "loop", add_loop },
-	{ "misuse", misuse },
-	{ "replace", replace },
-	{ "timer", add_timer },
-	{ "touch", touch },
-	{ "waiter", add_waiter },
-	{ 0 },
+	{ "acceptor", add_acceptor }, { "behind-back", go_behind_back },
+	{ "end-thread", end_thread }, { "group", join_group },
+	{ "loop", add_loop },	      { "misuse", misuse },
+	{ "move", move_loop },	      { "replace", replace },
+	{ "timer", add_timer },	      { "touch", touch },
+	{ "waiter", add_waiter },     { 0 },
 };
 
 int main(int argc, char **argv)

@@ -23,7 +23,8 @@
 
 #define MAX_FDS 256
 
-static struct event *connections[MAX_FDS];
+static struct event *connections[MAX_FDS], *idle_timers[MAX_FDS];
+static const struct timeval idle_limit = { .tv_sec = 600 };
 static struct event_base *first_base;
 static int loop_flags;
 static _Atomic int accepted_fd = -1;
@@ -35,17 +36,27 @@ static struct event_base *base_of(int fd)
 
 static void on_connection(evutil_socket_t fd, short what, void *self)
 {
+	CHECK(event_add(idle_timers[fd], &idle_limit));
 	if (!(what & EV_READ)) {
 		script_reply(fd, "timeout");
 	} else if (!script_serve(fd)) {
+		event_free(idle_timers[fd]);
 		event_free(self);
 		close(fd);
 	}
 }
 
+static void on_idle(evutil_socket_t fd, short what, void *unused)
+{
+}
+
+/* A listener starts the connection's idle timer, as many servers do. */
 static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *peer,
 		      int size, void *base)
 {
+	idle_timers[fd] = evtimer_new(base, on_idle, NULL);
+	if (listener)
+		CHECK(event_add(idle_timers[fd], &idle_limit));
 	connections[fd] =
 		event_new(base, fd, EV_READ | EV_PERSIST, on_connection, event_self_cbarg());
 	CHECK(event_add(connections[fd], NULL));

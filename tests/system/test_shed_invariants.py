@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import isolation, wait_until
 from harness.shedding import (ADAPTERS, Gate, another_port, ask, clients, hear, serve, stall,
                               stays_silent, threads)
 
@@ -218,6 +218,14 @@ def test_an_idle_process_is_not_woken(lab, adapter):
     wait_until(sleeps_through_ten_thresholds, "quiet")
 
 
+def test_the_watchdog_does_not_shed_a_throttled_loop(lab):
+    server = serve(lab, "shed_epoll", LOOPWATCH_WATCHDOG="200ms")
+    slow, other = clients(server, 2)
+    isolation.limit_cpu(lab, server, quota_ms=2, period_ms=20)
+    queue_batch(server, [(slow, "/compute/600"), (other, "/")])
+    assert hear(other).tid == server.pid
+
+
 def test_a_group_is_one_tree(lab):
     server = serve(lab, "shed_epoll")
     slow, grouped, other = clients(server, 3)
@@ -248,3 +256,11 @@ def test_a_loop_that_the_agent_cannot_follow_is_served_without_spares(lab, comma
     if command == "behind-back":
         assert ask(client).tid
     wait_until(lambda: len(threads(server.pid)) == own_threads, "the spare to retire")
+
+
+def test_nothing_is_kept_for_a_thread_that_hands_its_loop_to_another(lab):
+    server = serve(lab, "shed_epoll", LOOPWATCH_WATCHDOG="")
+    mover, other = clients(server, 2)
+    queue_batch(server, [(mover, "move"), (other, "/")])
+    assert hear(mover).text == "moved"
+    assert hear(other).tid == ask(mover).tid != server.pid

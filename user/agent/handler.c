@@ -27,6 +27,7 @@ int loopwatch_group(int epfd, int fd, const char *name);
 static struct declaration {
 	loopwatch_handler *handler;
 	void *arg;
+	bool shared; /* a second thread has waited */
 } declarations[REGISTRY_LOOPS];
 
 /* An event that was registered behind the agent's back waits in a descriptor of its own. */
@@ -41,29 +42,30 @@ static struct descriptor *stand_in_for(const struct epoll_event *event)
 	return descriptor;
 }
 
-static int collect(struct worker *worker, struct wait wait)
+static int collect(struct loop *loop, struct worker *worker, struct wait wait)
 {
 	struct descriptor *sources[BATCH_SIZE];
 	struct epoll_event events[BATCH_SIZE];
 	int count;
 
 	wait.events = events;
-	wait.capacity = BATCH_SIZE;
-	count = wait_collect(worker->loop, worker, &wait, sources);
+	/* One of several waiters must not keep events from the others. */
+	wait.capacity = worker ? BATCH_SIZE : 1;
+	count = wait_collect(loop, worker, &wait, sources);
 	for (int i = 0; i < count; i++) {
 		struct descriptor *source = sources[i] ? sources[i] : stand_in_for(&events[i]);
 
 		if (!source)
 			continue;
 		source->ready = (source->member.queued ? source->ready : 0) | events[i].events;
-		member_enqueue(worker->loop, &source->member);
+		member_enqueue(loop, &source->member);
 	}
 	return count;
 }
 
-static bool begin(struct worker *worker, struct epoll_event *event)
+static bool deliver(struct member *member, struct epoll_event *event)
 {
-	struct descriptor *descriptor = (struct descriptor *)worker_begin(worker);
+	struct descriptor *descriptor = (struct descriptor *)member;
 
 	if (!descriptor)
 		return false;
@@ -74,11 +76,20 @@ static bool begin(struct worker *worker, struct epoll_event *event)
 	return true;
 }
 
+static bool begin(struct worker *worker, struct epoll_event *event)
+{
+	return deliver(worker_begin(worker), event);
+}
+
+static bool has_timeout(const struct wait *wait)
+{
+	return wait->call == WAIT_PRECISE ? wait->timeout != NULL : wait->timeout_ms >= 0;
+}
+
 /* Until something has been shed, a wait without a timeout does not return empty-handed. */
 static bool may_return_nothing(const struct worker *owner, const struct wait *wait)
 {
-	return (wait->call == WAIT_PRECISE ? wait->timeout != NULL : wait->timeout_ms >= 0) ||
-	       !owner->present || worker_slot(owner)->relieved;
+	return has_timeout(wait) || worker_slot(owner)->relieved;
 }
 
 static int hand_out(struct worker *owner, const struct wait *wait)
@@ -92,31 +103,51 @@ static int hand_out(struct worker *owner, const struct wait *wait)
 	 * does not block, since handlers on spares may have made the program's timeout wrong.
 	 */
 	do {
-		int count = collect(owner, relieved ? wait_with_timeout(wait, 0) : *wait);
+		int count =
+			collect(owner->loop, owner, relieved ? wait_with_timeout(wait, 0) : *wait);
 
 		if (count < 0)
 			return count;
-		if (owner->present && begin(owner, wait->events))
+		if (!owner->present)
+			return deliver(member_take(owner->loop), wait->events);
+		if (begin(owner, wait->events))
 			return 1;
 	} while (!may_return_nothing(owner, wait));
 	return 0;
 }
 
+/*
+ * Once a second thread has waited, there is no telling when a handler returns. The first may never
+ * wait again, so nothing is held for it.
+ */
+static int share_out(struct loop *loop, const struct wait *wait)
+{
+	struct member *member;
+	int count = 0;
+
+	loop_refuse(loop, LOOPWATCH_REASON_SHARED_LOOP);
+	if (loop_owner(loop)->present && !loop_caller(loop))
+		loop_disown(loop);
+	member = member_take(loop);
+	if (!member) {
+		count = collect(loop, NULL, *wait);
+		member = member_take(loop);
+	}
+	return deliver(member, wait->events) ? 1 : count < 0 ? count : 0;
+}
+
 static int wait_for_program(struct loop *loop, const struct wait *wait)
 {
-	struct worker *owner;
+	struct worker *owner = NULL;
 	int count;
 
 	if (wait->capacity <= 0 || !wait->events)
 		return wait_as_outsider(loop, wait);
 	loop_lock(loop);
-	owner = spare_self || !loop->adapter ? NULL : loop_own(loop);
-	if (owner) {
-		count = hand_out(owner, wait);
-	} else {
-		loop_refuse(loop, LOOPWATCH_REASON_SHARED_LOOP);
-		count = wait_collect(loop, NULL, wait, NULL);
-	}
+	if (loop->adapter && !spare_self && !declarations[loop->id].shared)
+		owner = loop_own(loop);
+	declarations[loop->id].shared = !owner;
+	count = owner ? hand_out(owner, wait) : share_out(loop, wait);
 	loop_unlock(loop);
 	return count;
 }
@@ -141,7 +172,7 @@ static int step(struct worker *spare)
 		loop_lock(loop);
 		worker_end(spare);
 	} else if (worker_dispatches(spare)) {
-		if (collect(spare, (struct wait){ .call = WAIT_PLAIN }) < 0)
+		if (collect(loop, spare, (struct wait){ .call = WAIT_PLAIN }) < 0)
 			loop_refuse(loop, LOOPWATCH_REASON_UNKNOWN_DESCRIPTOR);
 		timeout_ms = member_next(loop) ? 0 : -1;
 	}
@@ -195,7 +226,7 @@ static int declare(int epfd, struct declaration declaration)
 int loopwatch_allow_shedding(int epfd, loopwatch_handler *handler, void *arg)
 {
 	int saved_errno = errno;
-	int err = declare(epfd, (struct declaration){ handler, arg });
+	int err = declare(epfd, (struct declaration){ .handler = handler, .arg = arg });
 
 	errno = saved_errno;
 	return err;

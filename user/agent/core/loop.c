@@ -56,14 +56,21 @@ void loop_set_instance(struct loop *loop, int epfd)
 		loop->block->epfd = epfd;
 }
 
+static void drop_queue(struct loop *loop)
+{
+	while (!TAILQ_EMPTY(&loop->queue))
+		member_dequeue(loop, TAILQ_FIRST(&loop->queue));
+}
+
 void loop_close(struct loop *loop)
 {
 	loop_set_instance(loop, -1);
 	loop_disown(loop);
 	descriptor_forget_range(loop, 0, REGISTRY_FDS - 1);
-	while (!TAILQ_EMPTY(&loop->queue))
-		member_dequeue(loop, TAILQ_FIRST(&loop->queue));
+	drop_queue(loop);
 	loop->adapter = NULL;
+	if (loop->block)
+		loop->block->magic = 0;
 	loop_tidy(loop);
 }
 
@@ -79,8 +86,6 @@ void loop_tidy(struct loop *loop)
 	if (loop->adapter || loop->threads)
 		return;
 	group_sweep(loop);
-	if (loop->block)
-		loop->block->magic = 0;
 	drop_block(loop);
 }
 
@@ -173,8 +178,7 @@ void loop_after_fork(struct loop *loop)
 	drop_block(loop);
 	loop->inherited = true;
 	bell_remove(loop);
-	while (!TAILQ_EMPTY(&loop->queue))
-		member_dequeue(loop, TAILQ_FIRST(&loop->queue));
+	drop_queue(loop);
 	for (unsigned int i = 0; i < LOOPWATCH_BLOCK_THREADS; i++) {
 		worker_release(&loop->workers[i]);
 		loop->workers[i].present = false;

@@ -138,3 +138,12 @@ struct member *member_next(struct loop *loop)
 		member = TAILQ_NEXT(member, link);
 	return member;
 }
+
+struct member *member_take(struct loop *loop)
+{
+	struct member *member = member_next(loop);
+
+	if (member)
+		member_dequeue(loop, member);
+	return member;
+}

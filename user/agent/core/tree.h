@@ -58,3 +58,5 @@ void member_enqueue(struct loop *loop, struct member *member);
 void member_dequeue(struct loop *loop, struct member *member);
 /* The oldest in the queue whose tree is not busy, or NULL. */
 struct member *member_next(struct loop *loop);
+/* The same, and it leaves the queue. */
+struct member *member_take(struct loop *loop);

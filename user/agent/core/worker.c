@@ -31,11 +31,10 @@ static void count_shed_event(struct worker *spare)
 struct member *worker_begin(struct worker *worker)
 {
 	struct loop *loop = worker->loop;
-	struct member *member = worker_dispatches(worker) ? member_next(loop) : NULL;
+	struct member *member = worker_dispatches(worker) ? member_take(loop) : NULL;
 
 	if (!member)
 		return NULL;
-	member_dequeue(loop, member);
 	worker->tree = worker->adopter = tree_hold(tree_root(member->tree));
 	if (worker->tree)
 		worker->tree->running = worker_bit(worker);

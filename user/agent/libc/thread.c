@@ -38,42 +38,42 @@ static void confine(struct loop *loop, void *arg)
 	}
 }
 
-static void before_confinement(void)
+void hook_confining(void)
 {
 	registry_visit(confine, NULL);
 }
 
 int capset(cap_user_header_t header, const struct __user_cap_data_struct *data)
 {
-	before_confinement();
+	hook_confining();
 	return LIBC(capset)(header, data);
 }
 
 int setfsuid(uid_t uid)
 {
-	before_confinement();
+	hook_confining();
 	return LIBC(setfsuid)(uid);
 }
 
 int setfsgid(gid_t gid)
 {
-	before_confinement();
+	hook_confining();
 	return LIBC(setfsgid)(gid);
 }
 
 int setns(int fd, int type)
 {
-	before_confinement();
+	hook_confining();
 	return LIBC(setns)(fd, type);
 }
 
 int unshare(int flags)
 {
-	before_confinement();
+	hook_confining();
 	return LIBC(unshare)(flags);
 }
 
-static bool option_confines(int option, unsigned long argument)
+bool hook_option_confines(int option, unsigned long argument)
 {
 	return option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS ||
 	       option == PR_CAPBSET_DROP || option == PR_SET_SECUREBITS ||
@@ -89,51 +89,7 @@ int prctl(int option, ...)
 	for (int i = 0; i < 4; i++)
 		a[i] = va_arg(list, long);
 	va_end(list);
-	if (option_confines(option, a[0]))
-		before_confinement();
+	if (hook_option_confines(option, a[0]))
+		hook_confining();
 	return LIBC(prctl)(option, a[0], a[1], a[2], a[3]);
-}
-
-static bool call_confines(long number, const long *arguments)
-{
-	switch (number) {
-	case SYS_prctl:
-		return option_confines(arguments[0], arguments[1]);
-	case SYS_capset:
-	case SYS_landlock_restrict_self:
-	case SYS_seccomp:
-	case SYS_setfsgid:
-	case SYS_setfsuid:
-	case SYS_setgid:
-	case SYS_setgroups:
-	case SYS_setns:
-	case SYS_setregid:
-	case SYS_setresgid:
-	case SYS_setresuid:
-	case SYS_setreuid:
-	case SYS_setuid:
-	case SYS_unshare:
-		return true;
-	default:
-		return false;
-	}
-}
-
-/* Like libc's own, this reads six arguments however many were passed. */
-__attribute__((no_sanitize("address"))) long syscall(long number, ...)
-{
-	va_list list;
-	long a[6];
-
-	va_start(list, number);
-	for (int i = 0; i < 6; i++)
-		a[i] = va_arg(list, long);
-	va_end(list);
-	if (number == SYS_close_range)
-		return close_range(a[0], a[1], a[2]);
-	if (number == SYS_close)
-		hook_closing(a[0]);
-	else if (call_confines(number, a))
-		before_confinement();
-	return LIBC(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
 }

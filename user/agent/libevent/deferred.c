@@ -53,35 +53,71 @@ void event_deferred_cb_init_(struct event_callback *callback, ev_uint8_t priorit
 	REAL(event_deferred_cb_init_)(callback, priority, function, arg);
 }
 
+/* An event that was freed without a word may have left its task at this address. */
+static struct task *find_task(struct base *base, const struct event_callback *callback)
+{
+	struct task *task = task_find(base, callback);
+
+	if (!task || task->deferred || callback->evcb_flags & EVLIST_INIT)
+		return task;
+	task_forget(base, callback);
+	return NULL;
+}
+
 /* A reply from evdns belongs to the tree that asked, whichever handler comes to schedule it. */
-static bool place_reply(struct base *base, struct task *task, const void *arg)
+static struct tree *tree_of_reply(struct base *base, const void *arg)
 {
 	struct task *lookup = task_find(base, arg);
 	struct worker *caller = loop_caller(base->loop);
 	struct tree *calling = caller ? tree_root(caller->tree) : NULL;
 
-	if (lookup && lookup->lookup) {
-		member_join(base->loop, &task->member, lookup->member.tree);
-	} else if (task_in_resolver || (calling && calling->neutral)) {
-		member_found_tree(base->loop, &base->stray_lookups, NULL);
-		member_join(base->loop, &task->member, base->stray_lookups.tree);
-	}
-	task->once = task->member.tree;
-	return task->once;
+	if (lookup && lookup->lookup)
+		return lookup->member.tree;
+	if (!task_in_resolver &&
+	    !(calling && (calling->neutral || calling == tree_root(base->stray_lookups.tree))))
+		return NULL;
+	member_found_tree(base->loop, &base->stray_lookups, NULL);
+	return base->stray_lookups.tree;
 }
 
 static void place(struct base *base, struct task *task, const struct event_callback *callback)
 {
-	struct callee callee = trampoline_unwrap(callback->evcb_cb_union.evcb_selfcb);
 	struct bufferevent *bufferevent = callback->evcb_arg;
+	struct tree *tree;
 
-	if (callee.role == ROLE_BUFFEREVENT_DEFERRED) {
+	task->deferred = true;
+	if (trampoline_unwrap(callback->evcb_cb_union.evcb_selfcb).role ==
+	    ROLE_BUFFEREVENT_DEFERRED) {
 		struct task *reader = task_register_event(base, &bufferevent->ev_read);
 
-		member_join(base->loop, &task->member, reader ? reader->member.tree : NULL);
-	} else if (!place_reply(base, task, callback->evcb_arg)) {
-		task_register(base, task);
+		tree = reader ? reader->member.tree : NULL;
+	} else {
+		tree = tree_of_reply(base, callback->evcb_arg);
+		task->once = tree;
 	}
+	member_join(base->loop, &task->member, tree);
+}
+
+/* Returns whether it is waiting in the agent's queue. */
+static bool register_deferred(struct base *base, const struct event_callback *callback)
+{
+	struct task *task = find_task(base, callback);
+
+	/* The last user of this address ran in a loop that the adapter did not drive. */
+	if (task && task->once && !task->member.queued) {
+		task_forget(base, callback);
+		task = NULL;
+	}
+	if (task) {
+		task_touch(base, task);
+		return task->member.queued;
+	}
+	task = task_get(base, callback);
+	if (task)
+		place(base, task, callback);
+	if (task && !task->member.tree)
+		task_register(base, task);
+	return false;
 }
 
 /* Returns whether it was not scheduled already: callers take a reference if so. */
@@ -93,15 +129,8 @@ int event_deferred_cb_schedule_(struct event_base *real, struct event_callback *
 	int scheduled;
 
 	if (base) {
-		struct task *task;
-
 		loop_lock(base->loop);
-		task = task_get(base, callback);
-		if (task && task->member.tree)
-			task_touch(base, task);
-		else if (task)
-			place(base, task, callback);
-		queued = task && task->member.queued;
+		queued = register_deferred(base, callback);
 		loop_unlock(base->loop);
 	}
 	scheduled = !queued && REAL(event_deferred_cb_schedule_)(real, callback);
@@ -109,9 +138,9 @@ int event_deferred_cb_schedule_(struct event_base *real, struct event_callback *
 	return scheduled;
 }
 
-static void touch_and_forget(struct base *base, const void *key)
+static void touch_and_forget(struct base *base, const struct event_callback *key)
 {
-	struct task *task = task_find(base, key);
+	struct task *task = find_task(base, key);
 
 	if (task)
 		task_touch(base, task);
@@ -140,7 +169,7 @@ static void gather(struct base *base, struct event_callback **callbacks, int cou
 	struct task *first = task_get(base, callbacks[0]);
 
 	for (int i = 1; i < count; i++) {
-		struct task *task = task_find(base, callbacks[i]);
+		struct task *task = find_task(base, callbacks[i]);
 
 		if (first && task)
 			member_join(base->loop, &first->member, task->member.tree);

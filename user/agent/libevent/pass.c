@@ -23,7 +23,7 @@ static void queue_call(struct base *base, struct task *task, const struct event 
 
 	if (merges)
 		CALL_RESULT(&call) |= CALL_RESULT(&task->call);
-	if (!task->member.queued)
+	if (!task->member.queued || call.callee.role >= ROLE_FINALIZER)
 		task->calls = 0;
 	/* libevent counts a signal's deliveries down, and drops the rest when the pass is broken.
 	 */

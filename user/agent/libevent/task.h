@@ -28,6 +28,7 @@ struct task {
 	const void *key;
 	struct task *next; /* in its bucket */
 	bool lookup; /* the key is a pending evdns request's, and is never called */
+	bool deferred; /* the key is a deferred callback, and no event */
 	bool once; /* the key is freed by its call */
 	/* While it is queued. */
 	struct call call;
