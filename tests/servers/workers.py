@@ -15,6 +15,7 @@ import time
 
 SO_ATTACH_REUSEPORT_CBPF = 51
 BPF_RET_CONSTANT = 0x06
+BPF_MAP_TYPE_REUSEPORT_SOCKARRAY = 20
 
 
 def parse_options():
@@ -24,7 +25,8 @@ def parse_options():
     parser.add_argument("--ports", nargs="+", type=int, required=True)
     parser.add_argument("--v6-only", action="store_true")
     parser.add_argument("--device", default="")
-    parser.add_argument("--backlog", type=int, default=1024)
+    parser.add_argument("--mptcp", action="store_true")
+    parser.add_argument("--own-map", action="store_true", help="listeners go in a BPF map")
     parser.add_argument("--shared", action="store_true", help="one listener for all workers")
     parser.add_argument("--first-only", action="store_true",
                         help="a reuseport program gives every connection to the first worker")
@@ -39,17 +41,27 @@ def choose_first(listener):
                         struct.pack("HP", 1, ctypes.addressof(code)))
 
 
+def put_in_own_map(listener):
+    libbpf = ctypes.CDLL("libbpf.so.1")
+    own_map = libbpf.bpf_map_create(BPF_MAP_TYPE_REUSEPORT_SOCKARRAY, None, 4, 8, 1, None)
+    assert libbpf.bpf_map_update_elem(own_map, bytes(4), struct.pack("Q", listener.fileno()),
+                                      ctypes.c_uint64(0)) == 0
+
+
 def listen(options, host, port):
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET,
+                             proto=socket.IPPROTO_MPTCP if options.mptcp else 0)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, not options.shared)
     if ":" in host:
         listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, options.v6_only)
     if options.device:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, options.device.encode())
     listener.bind((host, port))
-    listener.listen(options.backlog)
+    listener.listen()
     if options.first_only:
         choose_first(listener)
+    if options.own_map:
+        put_in_own_map(listener)
     return listener
 
 
@@ -83,7 +95,7 @@ def recover(*_):
 async def work(options, listeners, ready):
     loop = asyncio.get_running_loop()
     for listener in listeners or listen_everywhere(options):
-        await loop.create_server(Requests, sock=listener, backlog=options.backlog)
+        await loop.create_server(Requests, sock=listener, backlog=1024)
     os.write(ready, b".")
     await loop.create_future()
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import AGENT, LOOPWATCH, SERVERS, packaged
+from harness import AGENT, LOOPWATCH, packaged
 
 AS_NOBODY = ["setpriv", "--reuid", 65534, "--regid", 65534, "--clear-groups"]
 
@@ -45,27 +45,26 @@ def test_the_loops_of_a_masters_workers_are_listed(lab):
     assert sorted(map(int, re.findall(r"ok +epoll loop in nginx\[(\d+)\]", report))) == sorted(
         nginx.children())
     assert "the agent is not loaded" in report
+    assert "[vdso]" not in report
 
 
-def test_a_process_with_no_loop_and_a_hostile_name(lab):
-    process = lab.spawn(shutil.copy("/bin/sleep", lab.dir / "a\x1b[2J\nb"), "infinity")
+def test_a_stripped_process_with_no_loop_and_a_hostile_name(lab):
+    program = lab.dir / "a\x1b[2J\nb"
+    lab.run("objcopy", "--strip-all", "-R", ".note.gnu.build-id", "/bin/sleep", program)
+    process = lab.spawn(program, "infinity")
     report = doctor(lab, "-p", process.pid)
     assert "no loop was seen" in report
+    assert re.search(f"limited +stripped: {lab.dir}/a", report)
     assert "\x1b" not in report and r"a\x1b[2J\x0ab" in report
 
 
 @pytest.mark.parametrize("declared, says", [("libevent", "may shed 1 loop"), ("", "may not shed")])
-def test_whether_the_agent_may_shed(lab, declared, says):
+def test_symbols_and_whether_the_agent_may_shed(lab, declared, says):
     server = lab.serve("libevent_loop", env={"LD_PRELOAD": AGENT, "LOOPWATCH_SHED": declared})
     server.connect().request("ping")
-    assert says in doctor(lab, "-p", server.pid)
-
-
-def test_a_stripped_program_is_told_from_one_with_symbols(lab):
-    stripped = lab.dir / "stripped"
-    lab.run("strip", "-o", stripped, SERVERS / "epoll_loop")
-    assert re.search(r"ok .*/epoll_loop", doctor(lab, "-p", lab.serve("epoll_loop").pid))
-    assert re.search(r"limited .*/stripped", doctor(lab, "-p", lab.serve(stripped).pid))
+    report = doctor(lab, "-p", server.pid)
+    assert says in report
+    assert re.search(r"ok +symbols and lines: .*/libevent_loop", report)
 
 
 @pytest.mark.parametrize("args", ["-p x", "-p", "-p 1 -p 2", "--steer", "12"])

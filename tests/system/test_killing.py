@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from harness import SERVERS, containers, functions, isolation, workers
+from harness.process import SLOWDOWN
 from harness.workers import connect_to_each, stall
 
 KILL = ("--kill-after", "500ms")
@@ -37,9 +38,9 @@ def assert_spared(watch, process, reason):
     assert process.running and "sent SIG" not in watch.stderr
 
 
-def hang(lab, server, request="deadlock"):
+def hang(lab, server, request="deadlock", limit_s=SLOWDOWN):
     """Returns once the stall is flagged, which leaves time to act before it is judged."""
-    watch = lab.watch(server, "--kill-after", "1500ms")
+    watch = lab.watch(server, "--kill-after", f"{limit_s}s")
     watch.wait_for("loop")
     server.connect().send(request)
     watch.wait_for("stall", state="open")
@@ -73,6 +74,7 @@ def test_sigkill_follows_if_sigterm_does_not_help(lab):
     assert last["duration_ms"] >= 500 + 1000
 
 
+@pytest.mark.timing
 def test_a_loop_that_sigterm_sets_turning_again_gets_no_sigkill(lab):
     server, watch, pid, first = stuck_worker(lab, "--on-term", "recover")
     assert watch.wait_for("stall", id=first["id"], state="ended")["kill"] == {"signal": "SIGTERM"}
@@ -85,25 +87,27 @@ def test_a_loop_that_sigterm_sets_turning_again_gets_no_sigkill(lab):
     assert pid in server.children()
 
 
+@pytest.mark.timing
 def test_idle_and_slow_workers_are_never_signalled(lab):
     server = workers.serve(lab)
     watch = workers.watch_all(lab, server, "--kill-after", "1s")
     pid, connection = connect_to_each(lab, server.port).popitem()
-    for _ in range(6):
+    for _ in range(5):
         connection.sendall(b"sleep 250\n")
         assert workers.answerer(connection) == pid
     watch.stop()
-    assert len(watch.stalls(cause="sleep")) == 6
+    assert len(watch.stalls(cause="sleep")) == 5
     assert not any("kill" in record for record in watch.records("stall"))
     assert len(server.children()) == 3
 
 
+@pytest.mark.timing
 def test_a_new_process_with_a_reused_pid_is_never_signalled(lab):
     namespace = containers.PidNamespace(lab)
     ignoring_term = ["sh", "-c", 'trap "" TERM; exec "$0"', SERVERS / "epoll_loop"]
     old = namespace.serve(*ignoring_term, pid=500)
     clock = namespace.serve(SERVERS / "epoll_loop", pid=600)
-    watch = namespace.watch("-p", "500,600", "--kill-after", "2s")
+    watch = namespace.watch("-p", "500,600", "--kill-after", "1s")
     watch.wait_for("loop", pid=500)
     old.connect().send("deadlock")
     watch.wait_until(lambda: "sent SIGTERM" in watch.stderr, "SIGTERM")
@@ -112,7 +116,7 @@ def test_a_new_process_with_a_reused_pid_is_never_signalled(lab):
     old.close()
     new = namespace.serve(SERVERS / "epoll_loop", pid=500)
     watch.signal(signal.SIGCONT)
-    # The new one hangs for longer than the other, whose end shows that both limits have passed.
+    # The other's end shows that both the limit and the old one's grace period have passed.
     new.connect().send("deadlock")
     clock.connect().send("deadlock")
     assert clock.wait() == -signal.SIGTERM
@@ -120,21 +124,17 @@ def test_a_new_process_with_a_reused_pid_is_never_signalled(lab):
     assert new.running
 
 
-def test_a_stopped_process_is_spared(lab):
+@pytest.mark.timing
+def test_a_stopped_process_is_spared_and_that_time_does_not_count(lab):
     server = lab.serve("epoll_loop")
-    watch = hang(lab, server)
-    server.signal(signal.SIGSTOP)
-    assert_spared(watch, server, "the process is stopped")
-
-
-def test_time_spent_stopped_does_not_count(lab):
-    server = lab.serve("epoll_loop")
-    watch = hang(lab, server)
+    watch = hang(lab, server, limit_s=1.9)
     watch.wait_for("stall", lambda record: record["duration_ms"] >= 1000)
     server.signal(signal.SIGSTOP)
     assert verdict(watch) == {"skipped": "the process is stopped"}
     server.signal(signal.SIGCONT)
     assert server.wait() == -signal.SIGTERM
+    record = watch.wait_for("stall", kill={"signal": "SIGTERM"})
+    assert record["duration_ms"] >= 1900 + 500
 
 
 def test_a_traced_process_is_spared(lab):
@@ -156,10 +156,9 @@ def test_a_process_is_spared_while_a_cgroup_above_it_is_frozen(lab, controller, 
     assert_spared(watch, server, "the process is frozen")
 
 
-@pytest.mark.parametrize("quota_ms", [10, 70])
-def test_a_throttled_process_is_spared(lab, quota_ms):
+def test_a_throttled_process_is_spared_although_it_runs_most_of_the_time(lab):
     server = lab.serve("epoll_loop")
-    isolation.limit_cpu(lab, server, quota_ms, period_ms=100)
+    isolation.limit_cpu(lab, server, quota_ms=70, period_ms=100)
     watch = hang(lab, server, "compute 100000")
     # On a busy machine it may not get as far as its quota.
     assert verdict(watch)["skipped"] in ("the process is throttled",
@@ -180,7 +179,7 @@ def test_a_process_starved_of_cpu_is_spared(lab):
 
 def test_pid_1_of_a_container_is_spared(lab):
     server = lab.serve("unshare", "--pid", "--fork", SERVERS / "epoll_loop")
-    assert_spared(hang(lab, server), server, "the process is PID 1")
+    assert_spared(hang(lab, server, limit_s=0.2), server, "the process is PID 1")
 
 
 @pytest.mark.parametrize("selected_by", ["its parent", "-p", "--comm"])

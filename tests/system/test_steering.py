@@ -47,6 +47,7 @@ def test_connections_pass_a_stalled_worker_for_as_long_as_it_is_stalled(lab):
     server = workers.serve(lab)
     watch = workers.watch_all(lab, server, *STEER)
     stalled, healthy, record = stall_one(lab, watch, server.port)
+    # By then the first mark has lapsed, and only its renewals count.
     watch.wait_for("stall", lambda later: later["duration_ms"] >= 2000, id=record["id"])
     assert answerers(ask(lab, server.port)) == healthy
     assert release(watch, record)["steer"] == {"connections": 60}
@@ -100,11 +101,38 @@ def test_another_program_on_a_specific_address_keeps_its_connections(lab, networ
     assert answerers(ask(lab, PORT)) == healthy
 
 
+def check_left_alone(lab, server, reason, **options):
+    watch = workers.watch_all(lab, server, *STEER, **options)
+    stalled, _, record = stall_one(lab, watch, server.port)
+    connections = ask(lab, server.port)
+    assert reason in release(watch, record)["steer"]["skipped"]
+    assert stalled in answerers(connections)
+    assert watch.stderr.count(reason) == 1
+
+
 def test_a_namespace_with_vrfs_is_left_alone(lab, network):
     if lab.spawn("ip", "rule", "add", "l3mdev").wait():
         pytest.skip("this kernel has no VRF rules")
-    watch = workers.watch_all(lab, workers.serve(lab), *STEER, prefix=network)
-    assert "uses VRFs" in watch.stderr
+    check_left_alone(lab, workers.serve(lab), "uses VRFs", prefix=network)
+
+
+def test_multipath_listeners_are_left_alone(lab, network):
+    if not Path("/proc/sys/net/mptcp").exists():
+        pytest.skip("this kernel has no Multipath TCP")
+    check_left_alone(lab, workers.serve(lab, "--mptcp"), "not plain TCP", prefix=network)
+
+
+def test_listeners_in_the_servers_own_map_are_left_alone(lab):
+    check_left_alone(lab, workers.serve(lab, "--own-map"), "own reuseport map")
+
+
+def test_a_listener_keeps_its_traffic_class(lab):
+    cgroup = containers.cgroup(lab, controller="net_cls")
+    (cgroup / "net_cls.classid").write_text("0x10002")
+    server = workers.serve(lab, prefix=containers.in_cgroup(cgroup))
+    check_left_alone(lab, server, "net_cls")
+    listing = lab.run("ss", "-Hlt", "--tos", f"sport = {server.port}").stdout
+    assert listing.count("class_id:0x10002") == 3
 
 
 def test_with_no_healthy_sibling_the_kernel_chooses(lab):

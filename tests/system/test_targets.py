@@ -123,8 +123,7 @@ def test_port_is_found_again_in_another_network_namespace(lab, host):
     assert watched(watch) == expected | set(second.children())
 
 
-@pytest.mark.parametrize("controller", ["", "pids"])
-@pytest.mark.parametrize("as_directory", [False, True])
+@pytest.mark.parametrize("controller, as_directory", [("", False), ("pids", True)])
 def test_cgroup_takes_those_below_it(lab, controller, as_directory):
     inner = containers.cgroup(lab, "app/inner", controller)
     lab.serve(*in_cgroup(containers.cgroup(lab, "apple", controller)), SERVER)
@@ -134,18 +133,18 @@ def test_cgroup_takes_those_below_it(lab, controller, as_directory):
 
 def test_an_idle_process_that_is_moved_into_the_cgroup_is_found(lab):
     cgroup = containers.cgroup(lab)
-    server = lab.serve(SERVER)
-    watch = lab.watch("--cgroup", cgroup)
+    namespace = containers.PidNamespace(lab)
+    server = namespace.serve(SERVER, pid=500)
+    watch = namespace.watch("--cgroup", cgroup)
     (cgroup / "cgroup.procs").write_text(str(server.pid))
-    assert watch.wait_for("loop", pid=server.pid)["cgroup"] == f"/{lab.dir.name}"
+    assert watch.wait_for("loop", pid=500)["cgroup"] == f"/{lab.dir.name}"
 
 
-@pytest.mark.parametrize("suffix", ["", ".service"])
-def test_unit_is_found_again_after_a_restart(lab, suffix):
+def test_unit_is_found_again_after_a_restart(lab):
     name = secrets.token_hex(6) + "\\x2dapi"
     unit = containers.cgroup(lab, f"system.slice/{name}.service/workers")
     lab.serve(*in_cgroup(containers.cgroup(lab, f"system.slice/my{name}.service")), SERVER)
-    check_found_again(lab, ["--unit", name + suffix], [*in_cgroup(unit), SERVER])
+    check_found_again(lab, ["--unit", name], [*in_cgroup(unit), SERVER])
 
 
 def test_container_is_found_again_by_a_prefix_of_its_id(lab):

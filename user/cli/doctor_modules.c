@@ -46,7 +46,9 @@ static void file_module(const struct module_survey *module, void *arg)
 {
 	GPtrArray **paths = arg;
 
-	g_ptr_array_add(paths[grade_of(module)], g_strdup(module->path));
+	/* The vDSO is the kernel's, and nothing can be done about it. */
+	if (*module->path != '[')
+		g_ptr_array_add(paths[grade_of(module)], g_strdup(module->path));
 }
 
 static void report_grade(enum grade grade, const GPtrArray *paths)
