@@ -21,6 +21,9 @@ static __always_inline void on_mark(struct task_struct *task, struct slot slot,
 	bool busy = wait->fd == LOOPWATCH_MARK_BUSY;
 	struct probe_thread *thread = slot.at;
 
+	/* Attached to in mid-work, a spare may have passed for a loop's own thread until now. */
+	if (!thread->spare)
+		loop_leave(slot, now);
 	thread->spare = true;
 	iteration_end(slot, now, PROBE_RETURNED);
 	thread->start_ns = 0;

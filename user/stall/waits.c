@@ -124,26 +124,32 @@ enum whereabouts stack_whereabouts(const struct stack *stack, const struct wait_
 	return stack_has_driver(wait) || own->has_waker ? LOOP_LEFT : LOOP_PERHAPS_LEFT;
 }
 
-/*
- * How many calls lie between the wait and the frame `outer`. An interpreter's native frames vary
- * as it specialises its code, so where there are interpreted frames only they count.
- */
-static int calls_below(const struct stack *stack, int outer)
+struct calls {
+	int native;
+	int interpreted;
+};
+
+/* The calls between the wait and the outermost driver, or the thread's start. */
+static struct calls calls_to_wait(const struct stack *stack, bool from_driver)
 {
-	int count[LANG_COUNT] = {};
+	int outer = from_driver ? driver_index(stack) : (int)stack->depth;
+	struct calls calls = {};
 
 	for (int i = 0; i < outer; i++)
-		count[stack->frames[i].lang]++;
-	return count[LANG_PYTHON] + count[LANG_JS] ?: count[LANG_NATIVE];
+		*(stack->frames[i].lang == LANG_NATIVE ? &calls.native : &calls.interpreted) += 1;
+	return calls;
 }
 
-/* How many more calls `other` is from its driver, or from the thread's start, than `own`. */
+/*
+ * How many more calls lead to `other` than to `own`. An interpreter's native frames vary as it
+ * specialises its code, so where there are interpreted frames only they count.
+ */
 static int extra_calls(const struct stack *own, const struct stack *other)
 {
-	if (stack_has_driver(own))
-		return calls_below(other, driver_index(other)) -
-		       calls_below(own, driver_index(own));
-	return calls_below(other, other->depth) - calls_below(own, own->depth);
+	struct calls a = calls_to_wait(own, stack_has_driver(own));
+	struct calls b = calls_to_wait(other, stack_has_driver(own));
+
+	return a.interpreted || b.interpreted ? b.interpreted - a.interpreted : b.native - a.native;
 }
 
 static bool same_calls(const struct stack *a, const struct stack *b)
@@ -160,7 +166,8 @@ static bool same_calls(const struct stack *a, const struct stack *b)
 static enum probe_role judge_same_instance(const struct wait_facts *own,
 					   const struct wait_facts *other)
 {
-	bool peeks = other->wait.timeout_ns <= NS_PER_MS;
+	int least_calls = stack_has_driver(own->stack) ? CALLBACK_FRAMES : 1;
+	bool peeks = other->wait.timeout_ns <= NS_PER_MS, nested;
 
 	if (!peeks || !own->stack || !other->stack || other->wait.sp >= own->wait.sp ||
 	    own->stack->interpreter_unread || other->stack->interpreter_unread)
@@ -168,13 +175,11 @@ static enum probe_role judge_same_instance(const struct wait_facts *own,
 	if (stack_whereabouts(other->stack, own) == LOOP_LEFT)
 		return PROBE_OWN;
 	/* A stack too deep to copy whole is far deeper than the loop's. */
-	if (!other->stack->complete && !stack_has_driver(other->stack))
-		return own->wait.sp - other->wait.sp > PROBE_STACK_BYTES / 2 ? PROBE_NESTED :
-									       PROBE_OWN;
-	return extra_calls(own->stack, other->stack) >=
-			       (stack_has_driver(own->stack) ? CALLBACK_FRAMES : 1) ?
-		       PROBE_NESTED :
-		       PROBE_OWN;
+	if (!other->stack->complete)
+		nested = own->wait.sp - other->wait.sp > PROBE_STACK_BYTES / 2;
+	else
+		nested = extra_calls(own->stack, other->stack) >= least_calls;
+	return nested ? PROBE_NESTED : PROBE_OWN;
 }
 
 /* Whether `other` is what the same driver does when it runs another loop. */
@@ -182,7 +187,7 @@ static bool is_another_run(const struct wait_facts *own, const struct wait_facts
 {
 	return other->wait.kind == own->wait.kind && probe_wait_instance(&own->wait) &&
 	       stack_has_driver(own->stack) && stack_has_driver(other->stack) &&
-	       !other->stack->interpreter_unread && !extra_calls(own->stack, other->stack);
+	       is_whole(other->stack) && !extra_calls(own->stack, other->stack);
 }
 
 enum probe_role wait_judge(const struct wait_facts *own, const struct wait_facts *other)

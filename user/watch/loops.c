@@ -58,7 +58,7 @@ void loop_harvest(struct watched_loop *loop)
 		struct thread *thread = loop->crew.threads->pdata[i];
 
 		/* A spare's handlers are not the loop's iterations. */
-		if (!thread->slot->spare)
+		if (!thread->spare)
 			account_harvest(&loop->account, &thread->slot->counts, &thread->harvested,
 					thread->counted_up_to);
 	}
@@ -270,7 +270,8 @@ static void crew_add(struct watched_loop *loop, struct thread *thread,
 
 	g_ptr_array_add(crew->threads, thread);
 	thread->crew = crew;
-	if (thread->slot->spare) {
+	thread->spare = thread->slot->spare;
+	if (thread->spare) {
 		loop->spares++;
 		return;
 	}
@@ -310,12 +311,12 @@ static void crew_remove(struct watched_loop *loop, struct thread *thread)
 	alarm_clear(thread);
 	thread->crew = NULL;
 	g_ptr_array_remove(crew->threads, thread);
-	loop->spares -= thread->slot->spare;
+	loop->spares -= thread->spare;
 	if (crew->owner != thread)
 		return;
 	crew->owner = NULL;
 	for (unsigned int i = 0; i < crew->threads->len; i++)
-		if (!((struct thread *)crew->threads->pdata[i])->slot->spare)
+		if (!((struct thread *)crew->threads->pdata[i])->spare)
 			crew->owner = crew->threads->pdata[i];
 	/* The loop has been handed back. */
 	if (crew->owner && !crew->shared) {

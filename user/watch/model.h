@@ -43,6 +43,7 @@ struct thread {
 
 	/* Under the roster lock. */
 	struct crew *crew;
+	bool spare; /* as it joined its crew */
 	struct alarm alarm;
 	bool raised;
 

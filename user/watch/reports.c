@@ -319,18 +319,18 @@ static void on_flag(struct analyst *analyst, struct report *report, const struct
 
 static void on_end(struct analyst *analyst, struct report *report, const struct message *message)
 {
-	bool in_doubt = report->doubted && !report->vouched;
+	bool returned = message->outcome == PROBE_RETURNED;
 
-	/* Coming back to the wait is what clears a thread that may have left its loop. */
-	if (!report->written &&
-	    (message->outcome == PROBE_ABANDONED || (message->outcome == PROBE_EXITED && in_doubt)))
+	/* Where no sample vouches for it, coming back to the wait clears a thread of a mere doubt.
+	 */
+	if (!report->written && !report->vouched &&
+	    (report->outside || (report->doubted && !returned)))
 		return;
-	if (message->outcome == PROBE_ABANDONED || report->outside)
-		dismiss(analyst, report, NULL);
-	else
-		finish(analyst, report,
-		       message->outcome == PROBE_EXITED ? STALL_UNFINISHED : STALL_ENDED,
+	if (message->outcome != PROBE_ABANDONED)
+		finish(analyst, report, returned ? STALL_ENDED : STALL_UNFINISHED,
 		       &message->measure);
+	else if (report->written)
+		dismiss(analyst, report, NULL);
 }
 
 static struct report *report_new(struct analyst *analyst, struct episode *episode)
