@@ -37,6 +37,7 @@ static bool apply(struct space *space, struct capture *capture, struct change ch
 		return false;
 	case 3:
 		capture->regs[change.where % CAPTURE_FP] = pointer;
+		capture->late = change.where & 1;
 		return false;
 	default:
 		return true;

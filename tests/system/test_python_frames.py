@@ -78,6 +78,13 @@ def test_packages_of_a_virtual_environment_are_not_the_application(lab, app_root
     assert stall["culprit"]["function"] == culprit
 
 
+def test_launcher_of_an_installed_application_is_not_blamed(lab):
+    packages = shutil.copytree(SCRIPTS, lab.dir / "site-packages")
+    (lab.dir / "launch").write_text("import asyncio_server")
+    server = lab.serve(PYTHON, "-B", lab.dir / "launch", env={"PYTHONPATH": packages})
+    assert Session(lab, server).stall("compute 100")["culprit"]["function"] == "compute"
+
+
 def test_program_given_on_the_command_line_is_the_application(lab):
     source = NAPPING.format("nap") + "import asyncio_server"
     server = lab.serve(PYTHON, "-B", "-c", source, cwd=SCRIPTS)

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #define WHOLE "kernel callee inner:11 outer:11* Py_RunMain"
+#define UNREAD "kernel callee _PyEval_EvalFrameDefault _PyEval_EvalFrameDefault Py_RunMain (unread)"
 
 static struct space target;
 static void *reader;
@@ -108,6 +109,19 @@ EACH_VERSION(next_call_in_the_same_frame_is_not_shown_under_them_either)
 	expect(capture, "later:11* outer:11* Py_RunMain");
 }
 
+EACH_VERSION(late_read_counts_only_where_the_copy_confirms_it)
+{
+	const struct python_layout *at = &target.at;
+
+	capture->late = true;
+	take(capture);
+	expect(capture, WHOLE);
+	fake_set(&target, target.frames[1] + at->frame_instruction,
+		 (at->minor >= 11 ? fake_bytecode(&target, target.codes[1]) : 0) + 2);
+	take(capture);
+	expect(capture, UNREAD);
+}
+
 EACH_VERSION(chain_that_ends_early_is_not_presented_as_whole)
 {
 	struct stack *stack;
@@ -130,8 +144,7 @@ EACH_VERSION(frame_without_code_leaves_the_interpreter_unread)
 {
 	fake_set(&target, target.frames[0] + target.at.frame_code, target.thread);
 	take(capture);
-	expect(capture, "kernel callee _PyEval_EvalFrameDefault _PyEval_EvalFrameDefault "
-			"Py_RunMain (unread)");
+	expect(capture, UNREAD);
 }
 
 EACH_VERSION(thread_with_no_state_leaves_the_interpreter_unread)
@@ -187,6 +200,7 @@ int main(void)
 		cmocka_unit_test(code_with_every_pointer_reused_gets_its_own_name),
 		cmocka_unit_test(deeper_call_is_not_shown_under_the_earlier_native_frames),
 		cmocka_unit_test(next_call_in_the_same_frame_is_not_shown_under_them_either),
+		cmocka_unit_test(late_read_counts_only_where_the_copy_confirms_it),
 		cmocka_unit_test(chain_that_ends_early_is_not_presented_as_whole),
 		cmocka_unit_test(cycle_of_frames_is_no_sample),
 		cmocka_unit_test(frame_without_code_leaves_the_interpreter_unread),

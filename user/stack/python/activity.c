@@ -1,5 +1,6 @@
 #include "stack/python/activity.h"
 
+#include "stack/python/merge.h"
 #include "stack/python/own.h"
 
 static enum activity extension_activity(const struct machine_frame *frame)
@@ -20,20 +21,30 @@ static enum activity extension_activity(const struct machine_frame *frame)
 }
 
 /* The flag is the whole interpreter's. The thread that collects also points at the lists. */
-static bool is_collecting(const struct python *python, const struct python_moment *moment)
+static bool is_collecting(const struct python *python, const struct python_moment *moment,
+			  uint64_t collector)
 {
-	uint64_t collector = moment->sample->collector;
-
 	return collector && moment->callees &&
 	       python_moment_refers_to(moment, collector, python->at.gc_size);
 }
 
-enum activity python_activity(const struct python *python, struct python_matchers *matchers,
-			      const struct python_moment *moment, const char *file)
+static bool is_in_json(const struct python *python, const struct python_moment *moment)
 {
-	if (moment->sample->awaits_gil)
+	const char *file = python_name(python, python_sample_frame(moment->sample, 0))->file;
+
+	file = file ? python_library_path(file) : NULL;
+	return file && g_str_has_prefix(file, "json/");
+}
+
+enum activity python_activity(const struct python *python, struct python_matchers *matchers,
+			      const struct python_moment *moment)
+{
+	const struct python_sample *sample = python_sample_of(moment->capture);
+
+	/* The copy confirms these two, so they hold even if the frames were read too late. */
+	if (sample->awaits_gil)
 		return ACTIVITY_GIL;
-	if (is_collecting(python, moment))
+	if (is_collecting(python, moment, sample->collector))
 		return ACTIVITY_GC;
 	for (unsigned int i = 0; i < moment->callees; i++) {
 		enum activity activity = extension_activity(&moment->frames[i]);
@@ -43,6 +54,5 @@ enum activity python_activity(const struct python *python, struct python_matcher
 		if (python_is_matching(python, matchers, moment, i))
 			return ACTIVITY_REGEX;
 	}
-	file = file ? python_library_path(file) : NULL;
-	return file && g_str_has_prefix(file, "json/") ? ACTIVITY_JSON : ACTIVITY_NONE;
+	return moment->sample && is_in_json(python, moment) ? ACTIVITY_JSON : ACTIVITY_NONE;
 }

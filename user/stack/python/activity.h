@@ -3,6 +3,6 @@
 
 #include "stack/python/regex.h"
 
-/* `file` is that of the innermost Python frame, and may be NULL. */
+/* For a capture that has a sample. */
 enum activity python_activity(const struct python *python, struct python_matchers *matchers,
-			      const struct python_moment *moment, const char *file);
+			      const struct python_moment *moment);

@@ -1,5 +1,8 @@
 #include "stack/python/moment.h"
 
+/* With its inline caches. */
+#define INSTRUCTION_MAX_BYTES 22
+
 bool python_is_evaluator(const struct machine_frame *frame)
 {
 	const char *function = frame->names[frame->name_count - 1].function;
@@ -101,8 +104,13 @@ bool python_moment_refers_to(const struct python_moment *moment, uint64_t start,
  */
 static bool runs_innermost_code(const struct python_moment *moment)
 {
-	const struct python_code *code = python_sample_frame(moment->sample, 0)->code;
+	const struct python_frame *frame = python_sample_frame(moment->sample, 0);
+	const struct python_code *code = frame->code;
 
+	/* The time of a block that has since ended must not go to a later line. */
+	if (moment->capture->late && moment->capture->in_kernel)
+		return python_moment_refers_to(moment, code->head.bytecode + frame->offset,
+					       INSTRUCTION_MAX_BYTES + 1);
 	return python_moment_refers_to(moment, code->head.bytecode, code->bytecode_size);
 }
 
@@ -161,6 +169,10 @@ void python_moment_match(struct python_moment *moment)
 		match_in_order(moment);
 	moment->callees = MIN(moment->callees, moment->hosts[0]);
 	moment->steady = is_steady(moment);
+	if (!moment->steady && moment->capture->late) {
+		moment->sample = NULL;
+		return;
+	}
 	if (!moment->steady)
 		fall_back(moment, anchored);
 	place_surplus(moment);

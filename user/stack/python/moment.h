@@ -6,7 +6,7 @@
 /* One sample, with both kinds of frame. */
 struct python_moment {
 	const struct capture *capture;
-	const struct python_sample *sample; /* has frames, or is NULL */
+	const struct python_sample *sample; /* has frames; NULL if none, or of another moment */
 	const struct machine_frame *frames;
 	unsigned int count; /* leaves out what lies beyond the base of a greenlet */
 	bool complete; /* the machine frames reach the start of the thread */

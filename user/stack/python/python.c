@@ -124,7 +124,7 @@ static int reader_merge(void *state, const struct capture *capture,
 	const struct python *python = &reader->python;
 	struct python_moment moment = {
 		.capture = capture,
-		.sample = capture->runtime ? g_bytes_get_data(capture->runtime, NULL) : NULL,
+		.sample = python_sample_of(capture),
 		.frames = frames,
 		.count = count,
 		.complete = stack->complete,
@@ -135,10 +135,8 @@ static int reader_merge(void *state, const struct capture *capture,
 	python_mark_own(python->space, &moment, stack);
 	if (is_apart_from_hub(reader, &moment))
 		stack->complete = false;
-	if (moment.sample)
-		stack->activity = python_activity(
-			python, &reader->matchers, &moment,
-			python_name(python, python_sample_frame(moment.sample, 0))->file);
+	if (capture->runtime)
+		stack->activity = python_activity(python, &reader->matchers, &moment);
 	g_free(moment.hosts);
 	return 0;
 }

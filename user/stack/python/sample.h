@@ -23,6 +23,12 @@ struct python_sample {
 	uint64_t collector; /* the collector's state, if a collection is under way; or 0 */
 };
 
+/* NULL if the capture has none. */
+static inline const struct python_sample *python_sample_of(const struct capture *capture)
+{
+	return capture->runtime ? g_bytes_get_data(capture->runtime, NULL) : NULL;
+}
+
 static inline struct python_frame *python_sample_frame(const struct python_sample *sample,
 						       unsigned int index)
 {
