@@ -64,6 +64,14 @@ int space_read(struct space *space, uint64_t address, void *buffer, size_t size)
 	return 0;
 }
 
+int space_read_pieces(struct space *space, const struct space_piece *pieces, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++)
+		if (space_read(space, pieces[i].address, pieces[i].buffer, pieces[i].size))
+			return -EFAULT;
+	return 0;
+}
+
 /* A symbol is kept under a distinctive part of its name. Only the table of sizes has a size. */
 int space_symbol(struct space *space, uint64_t near, const char *name, uint64_t *address,
 		 uint64_t *size)

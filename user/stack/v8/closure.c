@@ -38,6 +38,25 @@ static const struct v8_closure *find_note(const struct v8_closure *notes, size_t
 	return NULL;
 }
 
+/* A note that cannot be read is left without a function. */
+static void read_notes(struct space *space, const struct v8_layout *layout,
+		       struct v8_closure *notes, unsigned int count)
+{
+	struct space_piece pieces[MAX_NOTES];
+
+	for (unsigned int i = 0; i < count; i++)
+		pieces[i] = (struct space_piece){
+			.address = notes[i].address - V8_TAG + layout->release.closure_shared,
+			.buffer = &notes[i].shared,
+			.size = sizeof(notes[i].shared) + sizeof(notes[i].context),
+		};
+	if (!count || !space_read_pieces(space, pieces, count))
+		return;
+	for (unsigned int i = 0; i < count; i++)
+		if (space_read_pieces(space, &pieces[i], 1))
+			notes[i].shared = 0;
+}
+
 /*
  * The sampler cannot unwind, and native code may have broken the chain of frame pointers. So this
  * takes whatever looks like a frame. A note on something else is never looked up.
@@ -50,19 +69,16 @@ GBytes *v8_closures_note(struct space *space, const struct v8_layout *layout,
 	const uint8_t *stack = capture->stack ? g_bytes_get_data(capture->stack, &size) : NULL;
 
 	for (size_t at = 0; at + V8_WORD <= size && count < MAX_NOTES; at += V8_WORD) {
-		uint64_t fp = capture->regs[CAPTURE_SP] + at, caller_fp, closure, fields[2];
+		uint64_t fp = capture->regs[CAPTURE_SP] + at, caller_fp, closure;
 
 		memcpy(&caller_fp, stack + at, sizeof(caller_fp));
 		if (caller_fp - fp > MAX_FRAME_SIZE)
 			continue;
 		closure = v8_frame_closure(capture, fp);
-		if (!closure || find_note(notes, count, closure))
-			continue;
-		if (space_read(space, closure - V8_TAG + layout->release.closure_shared, fields,
-			       sizeof(fields)))
-			fields[0] = fields[1] = 0;
-		notes[count++] = (struct v8_closure){ closure, fields[0], fields[1] };
+		if (closure && !find_note(notes, count, closure))
+			notes[count++] = (struct v8_closure){ .address = closure };
 	}
+	read_notes(space, layout, notes, count);
 	return g_bytes_new(notes, count * sizeof(*notes));
 }
 

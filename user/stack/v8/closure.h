@@ -19,8 +19,7 @@ enum {
 
 struct v8_closure {
 	uint64_t address;
-	uint64_t shared;
-	uint64_t context;
+	uint64_t shared, context; /* side by side, as in the closure */
 };
 
 /* The word that was at `address` in the thread's stack, or 0 if it is not in the copy. */
@@ -28,7 +27,7 @@ uint64_t v8_stack_word(const struct capture *capture, uint64_t address);
 /* The closure of the frame at `fp`, or 0 if it is not the frame of a JavaScript function. */
 uint64_t v8_frame_closure(const struct capture *capture, uint64_t fp);
 
-/* The value for capture->runtime. Uses only space_read(). */
+/* The value for capture->runtime. Safe on the sampler. */
 GBytes *v8_closures_note(struct space *space, const struct v8_layout *layout,
 			 const struct capture *capture);
 /* A closure as it was noted. Failing that, as it is now and with no context. */
