@@ -73,4 +73,4 @@ const server = net.createServer({ noDelay: true }, (socket) => {
     setImmediate(() => setImmediate(decoy));
   });
 });
-server.listen(0, '127.0.0.1', () => console.log(server.address().port));
+server.listen(0, '127.0.0.1', () => console.log(`listening on ${server.address().port}`));
