@@ -54,6 +54,12 @@ def test_deep_recursion_is_shown_to_its_end(lab):
     assert names(stall)[-1] == "<module>"
 
 
+def test_recursion_past_the_limit_keeps_its_innermost_frames(lab):
+    stall = Session(lab, serve(lab, "asyncio_server.py")).stall("descend 2000")
+    assert names(stall) == ["descend"] * 1024
+    assert stall["stack"][-1024:] == python_frames(stall)
+
+
 def test_code_that_reuses_freed_memory_has_its_own_name(lab):
     session = Session(lab, serve(lab, "asyncio_server.py"))
     for number in range(6):

@@ -14,6 +14,7 @@ import urllib.request
 
 ACTIONS = {}
 kept = []
+sys.setrecursionlimit(3000)
 
 
 def action(function):

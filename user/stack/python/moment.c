@@ -48,7 +48,9 @@ static void match_anchors(struct python_moment *moment)
 
 		while (index < moment->count && anchor >= moment->frames[index].cfa)
 			index++;
-		if (index < moment->count && anchor >= moment->frames[index].sp)
+		if (!anchor) /* the walk was cut short before it came to one */
+			moment->hosts[i] = moment->hosts[i - 1];
+		else if (index < moment->count && anchor >= moment->frames[index].sp)
 			moment->hosts[i] = index;
 		else
 			moment->hosts[i] = moment->count;
@@ -65,7 +67,7 @@ static unsigned int first_evaluator(const struct python_moment *moment)
 	return moment->count;
 }
 
-/* Without anchors, each frame has the next evaluator. */
+/* In 3.9, each frame has the next evaluator. A walk cut short has no anchors if all share one. */
 static void match_in_order(struct python_moment *moment)
 {
 	unsigned int index = 0;
@@ -73,7 +75,7 @@ static void match_in_order(struct python_moment *moment)
 	for (unsigned int i = 0; i < moment->sample->frames->len; i++) {
 		index = next_evaluator(moment, index);
 		moment->hosts[i] = index;
-		index += index < moment->count;
+		index += index < moment->count && !moment->sample->truncated;
 	}
 }
 

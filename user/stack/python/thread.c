@@ -1,5 +1,6 @@
 #include "stack/python/thread.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
 
 /* Bounds the search, which takes one read for each interpreter and thread. */
@@ -8,16 +9,18 @@
 /*
  * DESCRIPTOR_SPAN: the thread pointer is a pthread_t on x86-64, and just past the structure that
  * one points to on arm64. GLIBC_TID: where glibc has the thread's ID in that structure.
- * SYSCALL_ARGUMENT: the register with a system call's first argument.
+ * FUTEX_ADDRESS and FUTEX_OPERATION: the registers with a system call's first two arguments.
  */
 #if defined(__x86_64__)
 #define DESCRIPTOR_SPAN 1
 #define GLIBC_TID 0x2d0
-#define SYSCALL_ARGUMENT 5
+#define FUTEX_ADDRESS 5
+#define FUTEX_OPERATION 4
 #else
 #define DESCRIPTOR_SPAN 4096
 #define GLIBC_TID 0xd0
-#define SYSCALL_ARGUMENT 0
+#define FUTEX_ADDRESS 0
+#define FUTEX_OPERATION 1
 #endif
 
 /* The GIL ends with two condition variables and their mutexes. */
@@ -106,7 +109,8 @@ static uint64_t gil_holder(const struct python *python, uint64_t gil)
 static bool awaits_gil(const struct python *python, const struct capture *capture, uint64_t gil)
 {
 	return gil && capture->in_kernel &&
-	       capture->regs[SYSCALL_ARGUMENT] - (gil + python->at.gil_waits) < GIL_WAITS_SIZE;
+	       capture->regs[FUTEX_ADDRESS] - (gil + python->at.gil_waits) < GIL_WAITS_SIZE &&
+	       (capture->regs[FUTEX_OPERATION] & FUTEX_CMD_MASK) != FUTEX_WAKE;
 }
 
 void python_thread_observe(const struct python *python, const struct python_thread *thread,
