@@ -186,7 +186,7 @@ static void frames_are_named_down_to_the_entry_point(void **state)
 	assert_true(stack->complete);
 	assert_true(find(stack, "pause") < find(stack, "plain"));
 	assert_true(find(stack, "plain") < find(stack, "main"));
-	assert_true(g_str_has_suffix(find(stack, "plain")->file, "tests/unit/test_unwind.c"));
+	assert_true(g_str_has_suffix(find(stack, "wait_here")->file, "tests/unit/test_unwind.c"));
 	assert_non_null(find(stack, "pause")->build_id);
 	assert_false(find(stack, "pause")->own);
 	assert_true(find(stack, "wait_here")->own);
@@ -195,11 +195,16 @@ static void frames_are_named_down_to_the_entry_point(void **state)
 
 static void app_root_says_which_code_is_own(void **state)
 {
+	g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
 	struct fixture *f = *state;
 
-	start(f, plain, (char *const[]){ "/usr/lib", "/lib", NULL });
-	assert_true(find(sample_at_rest(f, f->pid), "pause")->own);
-	assert_false(find(f->stack, "plain")->own);
+	start(f, plain, (char *const[]){ "/elsewhere", NULL });
+	assert_false(find(sample_at_rest(f, f->pid), "wait_here")->own);
+
+	space_free(f->space);
+	f->space = space_new(f->symbols, f->pid, (char *const[]){ "/elsewhere", program, NULL });
+	assert_true(find(sample_at_rest(f, f->pid), "wait_here")->own);
+	assert_false(find(f->stack, "_start")->own);
 }
 
 static void a_signal_frame_leads_to_the_interrupted_code(void **state)
@@ -220,7 +225,8 @@ static void a_stack_longer_than_its_copy_is_not_complete(void **state)
 {
 	const struct stack *stack = play(state, below_the_copy);
 
-	assert_string_equal(stack->frames[stack->depth - 1].function, "below_the_copy");
+	assert_non_null(find(stack, "below_the_copy"));
+	assert_null(find(stack, "_start"));
 	assert_false(stack->complete);
 }
 
@@ -261,7 +267,7 @@ static void every_instruction_unwinds_to_the_start(void **state)
 	bool seen_vdso = false;
 
 #if defined(__aarch64__)
-	skip(); /* there, PLT stubs and the vDSO have no unwind tables */
+	skip(); /* there, the vDSO has no unwind tables */
 #endif
 	start(f, busy, NULL);
 	do {

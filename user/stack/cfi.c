@@ -134,3 +134,19 @@ struct cfi_row *cfi_row(struct cfi *cfi, uint64_t address)
 	free(frame);
 	return compiled ? g_memdup2(row, sizeof(*row) + row->count * sizeof(row->ops[0])) : NULL;
 }
+
+struct cfi_row *cfi_frameless_row(void)
+{
+	struct cfi_row *row = g_malloc0(sizeof(*row) + 3 * sizeof(row->ops[0]));
+
+#if defined(__x86_64__)
+	row->return_register = CFI_PC;
+	emit(row, CFI_CFA, register_atom(CAPTURE_SP), sizeof(uint64_t));
+	emit(row, CFI_PC, register_atom(CAPTURE_SP), 0);
+	emit(row, CFI_PC, DW_OP_deref, 0);
+#else
+	row->return_register = CAPTURE_LR;
+	emit(row, CFI_CFA, register_atom(CAPTURE_SP), 0);
+#endif
+	return row;
+}

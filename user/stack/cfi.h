@@ -35,5 +35,7 @@ void cfi_free(struct cfi *cfi); /* takes NULL */
 
 /* The row for `address`, or NULL. Free it with g_free(). Takes NULL for no tables. */
 struct cfi_row *cfi_row(struct cfi *cfi, uint64_t address);
+/* The row of code that has not touched the stack since it was called. */
+struct cfi_row *cfi_frameless_row(void);
 /* The start of the function that covers `address`, or 0. Takes NULL. */
 uint64_t cfi_function_start(const struct cfi *cfi, uint64_t address);

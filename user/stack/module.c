@@ -124,15 +124,19 @@ static bool find_function(const struct tables *own, const struct tables *extra, 
 	       symtab_at(extra->all, address, found);
 }
 
-/* Code that the linker added. Stubs have one entry in the unwind tables between them, or none. */
-static bool is_glue(const struct module *module, const struct frame *frame)
+/* PLT stubs have one entry in the unwind tables between them, or with some linkers none. */
+static bool is_stub(const struct module *module, const struct frame *frame)
 {
-	const struct outline *outline = job_result(module->outline);
 	const struct tables *tables = job_result(module->tables);
 	const struct range *stubs = tables ? ranges_find(tables->stubs, frame->offset) : NULL;
 
-	if (stubs && !frame->function && (!frame->entry || frame->entry == stubs->start))
-		return true;
+	return stubs && !frame->function && (!frame->entry || frame->entry == stubs->start);
+}
+
+bool module_is_entry_point(const struct module *module, const struct frame *frame)
+{
+	const struct outline *outline = job_result(module->outline);
+
 	return outline && frame->entry && frame->entry == outline->entry;
 }
 
@@ -142,7 +146,8 @@ static bool could_be_own(const struct module *module, const struct frame *frame)
 
 	if (!tables || !tables->all)
 		tables = job_result(module->tables) ?: &no_tables;
-	return !is_glue(module, frame) && own_function(frame, &tables->linked);
+	return !is_stub(module, frame) && !module_is_entry_point(module, frame) &&
+	       own_function(frame, &tables->linked);
 }
 
 static struct site *site_new(struct module *module, const struct tables *own,
@@ -166,6 +171,8 @@ static struct site *site_new(struct module *module, const struct tables *own,
 		frame->function = demangle(symbol.name);
 		frame->entry = symbol.address;
 	}
+	if (!site->row && is_stub(module, frame))
+		site->row = cfi_frameless_row();
 	frame->own = could_be_own(module, frame);
 	return site;
 }

@@ -53,6 +53,8 @@ int module_find(struct module *module, const char *name, bool exported_only, str
 /* Addresses are the file's own. */
 struct site *module_site(struct module *module, uint64_t address);
 void site_unref(struct site *site);
+/* Whether `frame` is in the function at which the kernel starts the file: _start. */
+bool module_is_entry_point(const struct module *module, const struct frame *frame);
 
 /* In two steps, so that the modules of a stack are read side by side. The second sets `frames`. */
 void module_ask_lines(struct module *module, struct site *site);

@@ -42,10 +42,7 @@ static bool is_bare_signal_trampoline(const struct step *step, const struct curs
 static bool starts_thread(const struct step *step, const struct cursor *cursor,
 			  const struct capture *capture)
 {
-	const struct outline *outline = module_outline(step->module);
-	uint64_t entry = step->site->symbol.entry;
-
-	return (entry && outline && entry == outline->entry) ||
+	return module_is_entry_point(step->module, &step->site->symbol) ||
 	       capture->tls - cursor->regs[CAPTURE_SP] < MAX_TLS_BYTES;
 }
 
