@@ -104,7 +104,8 @@ def test_inlined_frames_have_their_lines(lab, compiler, flags):
 
 
 def test_libc_goes_by_its_public_names_under_the_kernels(lab):
-    stall = Scene(lab, build(lab)).stall(until=lambda stall: "hrtimer_nanosleep" in functions(stall))
+    stall = Scene(lab, build(lab)).stall(
+        until=lambda stall: "hrtimer_nanosleep" in functions(stall))
     names = functions(stall)
     assert names[names.index("clock_nanosleep"):][:3] == ["clock_nanosleep", "nanosleep", "usleep"]
     assert not [name for name in names if "bpf" in name]

@@ -47,6 +47,16 @@ uint64_t cfi_function_start(const struct cfi *cfi, uint64_t address)
 	return eh_frame_function(cfi ? cfi->eh_frame : NULL, address);
 }
 
+static struct cfi_row *new_draft(void)
+{
+	return g_malloc0(sizeof(struct cfi_row) + MAX_ROW_OPS * sizeof(struct cfi_op));
+}
+
+static struct cfi_row *trimmed_copy(const struct cfi_row *draft)
+{
+	return g_memdup2(draft, sizeof(*draft) + draft->count * sizeof(draft->ops[0]));
+}
+
 /* What does not fit becomes an operation that cannot be evaluated. */
 static void emit(struct cfi_row *row, unsigned int target, uint64_t atom, int64_t operand)
 {
@@ -129,15 +139,15 @@ struct cfi_row *cfi_row(struct cfi *cfi, uint64_t address)
 	if (!cfi || (dwarf_cfi_addrframe(eh_frame_cfi(cfi->eh_frame), address, &frame) &&
 		     dwarf_cfi_addrframe(dwarf_getcfi(cfi->dwarf), address, &frame)))
 		return NULL;
-	row = g_malloc0(sizeof(*row) + MAX_ROW_OPS * sizeof(row->ops[0]));
+	row = new_draft();
 	compiled = compile(frame, row);
 	free(frame);
-	return compiled ? g_memdup2(row, sizeof(*row) + row->count * sizeof(row->ops[0])) : NULL;
+	return compiled ? trimmed_copy(row) : NULL;
 }
 
 struct cfi_row *cfi_frameless_row(void)
 {
-	struct cfi_row *row = g_malloc0(sizeof(*row) + 3 * sizeof(row->ops[0]));
+	g_autofree struct cfi_row *row = new_draft();
 
 #if defined(__x86_64__)
 	row->return_register = CFI_PC;
@@ -148,5 +158,5 @@ struct cfi_row *cfi_frameless_row(void)
 	row->return_register = CAPTURE_LR;
 	emit(row, CFI_CFA, register_atom(CAPTURE_SP), 0);
 #endif
-	return row;
+	return trimmed_copy(row);
 }

@@ -76,6 +76,11 @@ void *mapped_open(int fd, size_t size)
 	return start;
 }
 
+void mapped_evict(void *start)
+{
+	madvise(start, find(start)->size, MADV_DONTNEED);
+}
+
 void mapped_close(void *start)
 {
 	struct mapping *slot = find(start);

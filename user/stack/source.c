@@ -4,10 +4,12 @@
 
 #include "stack/demangle.h"
 #include "stack/download.h"
+#include "stack/mapped.h"
 #include "stack/own.h"
 #include "stack/ranges.h"
 
 #define MAX_NESTING 64
+#define EVICT_EVERY_BYTES (16 << 20)
 #define FOUNDATION_ALLOWANCE_BYTES (2 << 20)
 
 struct dwarf_file {
@@ -64,17 +66,26 @@ static void add_ranges(GArray *ranges, Dwarf_Die *entry)
 		ranges_add(ranges, start, end, dwarf_dieoffset(entry));
 }
 
-/* Not from .debug_aranges, which clang and Go leave out. */
-static GArray *index_units(Dwarf *dwarf)
+/*
+ * Not from .debug_aranges, which clang and Go leave out. The kernel maps many pages around each
+ * header that is touched. libdw is done with the section headers, which are all that was written.
+ */
+static GArray *index_units(const struct dwarf_file *main)
 {
+	Dwarf_Off offset = 0, evicted = 0, next;
 	GArray *units = ranges_new();
-	Dwarf_Off offset = 0, next;
 	size_t header_size;
 	Dwarf_Die unit;
 
-	for (; !dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL); offset = next)
-		if (dwarf_offdie(dwarf, offset + header_size, &unit))
+	while (!dwarf_nextcu(main->dwarf, offset, &next, &header_size, NULL, NULL, NULL)) {
+		if (dwarf_offdie(main->dwarf, offset + header_size, &unit))
 			add_ranges(units, &unit);
+		offset = next;
+		if (offset - evicted > EVICT_EVERY_BYTES) {
+			mapped_evict(main->file->image);
+			evicted = offset;
+		}
+	}
 	ranges_sort(units);
 	return units;
 }
@@ -108,7 +119,7 @@ struct source *source_open(const struct place *place)
 	source->supplement = open_dwarf(supplement, ELF_MAX_TABLE_BYTES);
 	if (source->supplement.dwarf)
 		dwarf_setalt(main.dwarf, source->supplement.dwarf);
-	source->units = index_units(main.dwarf);
+	source->units = index_units(&main);
 	source->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	return source;
 }

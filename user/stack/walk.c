@@ -32,7 +32,7 @@ static bool is_bare_signal_trampoline(const struct step *step, const struct curs
 {
 	struct symbol trampoline;
 
-	return step->module && g_str_equal(step->module->path, "[vdso]") &&
+	return step->site && g_str_equal(step->module->path, "[vdso]") &&
 	       !module_find(step->module, "__kernel_rt_sigreturn", true, &trampoline) &&
 	       step->site->symbol.offset + !cursor->interrupted - trampoline.address <=
 		       SYSCALL_BYTES;

@@ -13,12 +13,13 @@
 
 static inline __attribute__((always_inline)) void inlined_part(void)
 {
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): the signal is synchronous */
 	usleep(STALL_MS * 1000); /* the inlined line */
 }
 
 static __attribute__((noinline)) void local_handler(int unused)
 {
-	inlined_part(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): the calling line */
+	inlined_part(); /* the calling line */
 }
 
 static __attribute__((noinline)) void interrupt_self(void)
