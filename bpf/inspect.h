@@ -60,7 +60,10 @@ static __always_inline void wait_of(struct task_struct *task, struct probe_wait 
 #endif
 	kind = call_kind(syscall);
 	*wait = (struct probe_wait){};
-	if (kind > PROBE_NO_WAIT && regs_are_native(regs))
+	if (kind == PROBE_IO_URING && !(REGS_ARG3(regs) & IORING_ENTER_GETEVENTS))
+		return;
+	/* An io_uring worker has its maker's registers, all but a stack pointer. */
+	if (kind > PROBE_NO_WAIT && regs->sp && regs_are_native(regs))
 		wait_decode(task, regs, syscall, kind, wait);
 }
 

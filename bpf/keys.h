@@ -84,7 +84,8 @@ static __always_inline void key_event_fill(struct probe_key_event *event, struct
 {
 	event->head = (struct probe_event){ .type = PROBE_EVENT_KEY, .slot = slot.index };
 	event->wait = *wait;
-	event->age_ns = slot.at->start_ns ? now->ns - slot.at->start_ns : 0;
+	event->start_ns = slot.at->start_ns;
+	event->time_ns = now->ns;
 	event->iterations = slot.at->counts.iterations;
 	spent_in_iteration(slot.at, now, &event->spent);
 	event->role = role;

@@ -241,7 +241,8 @@ struct probe_stack {
 struct probe_key_event {
 	struct probe_event head;
 	struct probe_wait wait;
-	__u64 age_ns; /* of the iteration in progress, or 0 */
+	__u64 start_ns; /* of the iteration in progress, or 0 */
+	__u64 time_ns;
 	__u64 iterations; /* the thread's count at that time */
 	struct probe_spent spent; /* in the iteration so far */
 	__u16 role; /* the probes' guess */
@@ -249,7 +250,7 @@ struct probe_key_event {
 	__u32 set_size;
 	__u8 set[PROBE_SET_BYTES];
 };
-_Static_assert(sizeof(struct probe_key_event) == 632, "shared layout");
+_Static_assert(sizeof(struct probe_key_event) == 640, "shared layout");
 
 /* Another thread of the process has released a futex that kept this one waiting long. */
 struct probe_waker_event {

@@ -31,3 +31,9 @@ struct rule {
 	bool shed;
 	bool steer;
 };
+
+/* With no target given, a loop that holds up one client only is of no interest. */
+static inline bool rule_reports(const struct rule *rule, bool serves_several)
+{
+	return rule->selector_count || rule->all || serves_several;
+}

@@ -118,19 +118,15 @@ void episode_end_at(struct watchdog *watchdog, struct episode **episode, uint64_
 static uint64_t iteration_missed(struct watchdog *watchdog, struct thread *thread, uint64_t now_ns)
 {
 	struct episode *episode = thread->span;
+	uint64_t limit_ns = episode->start_ns + episode->threshold_ns;
+	uint64_t entered_ns = SLOT_GET(thread->slot->entered_ns);
+	bool in_time =
+		now_ns <= limit_ns || (entered_ns > episode->start_ns && entered_ns <= limit_ns);
 
 	alarm_clear(thread);
-	if (!episode->missed_ns)
-		episode->missed_ns = now_ns;
-	if (episode->missed_ns > episode->start_ns + episode->threshold_ns &&
-	    now_ns < episode->missed_ns + END_GRACE_NS) {
-		/* Entry into the wait that ended it is still on show, unless it has waited again.
-		 */
-		if (SLOT_GET(thread->slot->entered_ns) >
-			    episode->start_ns + episode->threshold_ns ||
-		    SLOT_GET(thread->slot->entered_ns) <= episode->start_ns)
-			return now_ns + END_GRACE_NS / 10;
-	}
+	episode->missed_ns = episode->missed_ns ?: now_ns;
+	if (!in_time && now_ns < episode->missed_ns + END_GRACE_NS)
+		return now_ns + END_GRACE_NS / 10;
 	episode_end_at(watchdog, &thread->span, episode->seen_ns, PROBE_ABANDONED);
 	return now_ns;
 }

@@ -125,16 +125,16 @@ static void on_lead(struct analyst *analyst, struct thread *thread,
 }
 
 /*
- * A wait that passed for nested is not. The iteration ended when it was entered, which `until`
- * says if it is known, and the probes have lost count of those since.
+ * A wait that passed for nested is not. The iteration from `start_ns` ended when it was entered,
+ * which `until` says if it is known, and the probes have lost count of those since.
  */
 static void overrule(struct analyst *analyst, struct thread *thread, const struct probe_wait *wait,
-		     enum probe_role role, const struct measure *until)
+		     enum probe_role role, uint64_t start_ns, const struct measure *until)
 {
 	if (!set_role(thread, wait, role))
 		return;
 	reports_dismiss(analyst, thread, until);
-	thread->ignore_before_ns = clock_now_ns();
+	thread->ignore_before_ns = MAX(thread->ignore_before_ns, start_ns + 1);
 	inspect_adopt(analyst->probe, thread->pid, thread->tid);
 }
 
@@ -165,7 +165,7 @@ static void on_other(struct analyst *analyst, struct thread *thread,
 		role = PROBE_LEAD;
 
 	if (role != PROBE_NESTED && key->role == PROBE_NESTED)
-		overrule(analyst, thread, &key->wait, role, until);
+		overrule(analyst, thread, &key->wait, role, key->start_ns, until);
 	else if (role != key->role)
 		set_role(thread, &key->wait, role);
 	if (role == PROBE_OWN && key->wait.file == own.wait.file && is_better_own_wait(loop, facts))
@@ -179,7 +179,7 @@ void judge_key(struct analyst *analyst, const struct message *message)
 	const struct probe_key_event *key = g_bytes_get_data(message->event, &size);
 	struct wait_facts facts = { .wait = key->wait };
 	g_autoptr(GArray) files = NULL;
-	struct stack *stack;
+	struct stack *stack = NULL;
 
 	if (!thread->process)
 		thread->process =
@@ -189,9 +189,13 @@ void judge_key(struct analyst *analyst, const struct message *message)
 		return loop_join(analyst, thread, &facts, NULL, false);
 	}
 	files = key_files(analyst, thread, key);
-	if (!process_notice_end(&analyst->processes, thread->process))
-		space_prepare(thread->process->space);
-	stack = key_stack(analyst, thread, key, size);
+	/* The files of a program that is not reported are not even opened. */
+	if (rule_reports(thread->process->rule,
+			 files_serve(files) || (thread->loop && thread->loop->id))) {
+		if (!process_notice_end(&analyst->processes, thread->process))
+			space_prepare(thread->process->space);
+		stack = key_stack(analyst, thread, key, size);
+	}
 	facts.stack = stack;
 	facts.listens = files_have(files, PROBE_FILE_LISTENS);
 
@@ -205,8 +209,10 @@ void judge_key(struct analyst *analyst, const struct message *message)
 	stack_unref(stack);
 }
 
-void judge_sampled_wait(struct analyst *analyst, struct thread *thread, const struct sample *sample)
+void judge_sampled_wait(struct analyst *analyst, const struct episode *episode,
+			const struct sample *sample)
 {
+	struct thread *thread = episode->thread;
 	struct wait_facts own = loop_wait_facts(thread->loop);
 	struct stack *stack = unwind(thread, &sample->capture);
 	struct wait_facts facts = {
@@ -218,8 +224,14 @@ void judge_sampled_wait(struct analyst *analyst, struct thread *thread, const st
 	enum probe_role role = wait_judge(&own, &facts);
 
 	if (role != PROBE_NESTED)
-		overrule(analyst, thread, &sample->wait, role, NULL);
+		overrule(analyst, thread, &sample->wait, role, episode->start_ns, NULL);
 	stack_unref(stack);
+}
+
+void judge_ask_for_stacks(struct thread *thread)
+{
+	for (int i = 0; i < PROBE_KEYS; i++)
+		SLOT_SET(thread->slot->keys[i].announced, false);
 }
 
 void judge_idle_wait(struct analyst *analyst, struct thread *thread)

@@ -75,6 +75,12 @@ bool loop_is_confirmed(struct watched_loop *loop)
 	return loop->account.total.iterations > ring || (ring && loop->serves && loop->has_stalled);
 }
 
+static void unmute(struct thread *thread, uint64_t since_ns)
+{
+	if (thread->ignore_before_ns == NEVER)
+		thread->ignore_before_ns = since_ns;
+}
+
 static uint64_t next_loop_id(void)
 {
 	static _Atomic uint64_t last_id;
@@ -90,10 +96,11 @@ bool loop_is_reported(struct analyst *analyst, struct watched_loop *loop)
 
 	if (loop->id)
 		return true;
-	if (!loop_is_confirmed(loop) || !(rule->selector_count || rule->all || loop->serves))
+	if (!loop_is_confirmed(loop) || !rule_reports(rule, loop->serves))
 		return false;
 
 	loop->id = next_loop_id();
+	loop->reported_ns = clock_now_ns();
 	facts = action_facts(loop);
 	if (facts.pidfd >= 0)
 		actions_join(&analyst->actions, &facts, states);
@@ -106,9 +113,9 @@ bool loop_is_reported(struct analyst *analyst, struct watched_loop *loop)
 
 		if (loop->wait.kind == PROBE_IO_URING)
 			SLOT_SET(thread->slot->settled, true);
-		if (thread->muted)
-			thread->ignore_before_ns = clock_now_ns();
-		thread->muted = false;
+		unmute(thread, clock_now_ns());
+		if (!loop->wait_stack)
+			judge_ask_for_stacks(thread);
 	}
 	watchdog_kick(analyst->watchdog);
 	if (analyst->started)
@@ -176,7 +183,7 @@ void loop_set_wait(struct watched_loop *loop, const struct wait_facts *facts)
 static bool lacks_wait_stack(const struct watched_loop *loop, uint64_t now_ns)
 {
 	return (!loop->wait_stack || loop->wait_stack->interpreter_unread) && loop->crew.owner &&
-	       now_ns < loop->found_ns + WAIT_STACK_PATIENCE_NS;
+	       loop->id && now_ns < loop->reported_ns + WAIT_STACK_PATIENCE_NS;
 }
 
 /* A loop's descriptors matter until it is known to serve, and for as long as it is steered. */
@@ -352,7 +359,7 @@ void loop_leave(struct analyst *analyst, struct thread *thread)
 	loop_is_reported(analyst, loop);
 	loop_harvest(loop);
 	thread->loop = NULL;
-	thread->muted = false;
+	unmute(thread, 0);
 	pthread_mutex_lock(&analyst->watchdog->roster_lock);
 	crew_remove(loop, thread);
 	pthread_mutex_unlock(&analyst->watchdog->roster_lock);

@@ -27,6 +27,7 @@ struct watched_loop {
 	uint64_t refreshed_ns;
 	uint64_t refresh_ns;
 	uint64_t found_ns;
+	uint64_t reported_ns;
 	struct account account;
 };
 

@@ -49,7 +49,8 @@ struct thread {
 
 	/* From the analyst. */
 	struct process *_Atomic process;
-	_Atomic uint64_t ignore_before_ns; /* iterations that begin earlier are no stalls */
+	_Atomic uint64_t
+		ignore_before_ns; /* iterations that begin earlier are no stalls; may be NEVER */
 
 	/* From the sampler, in answer to the watchdog's questions. */
 	atomic_bool asked;
@@ -77,7 +78,6 @@ struct thread {
 	struct watched_loop *loop;
 	struct probe_counts harvested;
 	uint64_t counted_up_to; /* later iterations are its next loop's */
-	bool muted; /* ignore_before_ns is NEVER for as long as its loop is not reported */
 };
 
 enum episode_kind {

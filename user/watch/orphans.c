@@ -147,7 +147,7 @@ static struct suspect examine(struct analyst *analyst, const struct orphan *orph
 	g_autoptr(GArray) threads = NULL;
 	struct suspect best = { .score = -1 };
 
-	if (!process->rule->selector_count && !process->rule->all && !files_serve(files))
+	if (!rule_reports(process->rule, files_serve(files)))
 		return best;
 	space_prepare(process->space);
 	threads = inspect_threads(analyst->probe, process->pid);

@@ -247,7 +247,7 @@ static void on_sample(struct analyst *analyst, struct report *report, const stru
 	if (sample->wait.kind && sample->wait.sp != report->judged_sp && !thread->slot->spare &&
 	    sample->capture.stack) {
 		report->judged_sp = sample->wait.sp;
-		judge_sampled_wait(analyst, thread, sample);
+		judge_sampled_wait(analyst, report->episode, sample);
 		if (report->episode->dismissed)
 			return;
 	}
@@ -311,7 +311,6 @@ static void on_flag(struct analyst *analyst, struct report *report, const struct
 	/* Sampling a loop that is not reported would only cost its process time. */
 	if (!thread->loop->id && loop_is_confirmed(thread->loop) &&
 	    !loop_is_reported(analyst, thread->loop)) {
-		thread->muted = true;
 		thread->ignore_before_ns = NEVER;
 		dismiss(analyst, report, NULL);
 	}

@@ -210,10 +210,22 @@ static void handle(struct sampler *sampler, struct message *message)
 
 static void poll_timer(GArray *fds, const struct sampled_thread *thread)
 {
-	if (thread->perf) {
+	if (thread->perf && !thread->exited) {
 		struct pollfd fd = { .fd = perf_fd(thread->perf), .events = POLLIN };
 
 		g_array_append_val(fds, fd);
+	}
+}
+
+/* The timer of a thread that has exited stays ready for ever. */
+static void notice_exit(struct sampler *sampler, int fd)
+{
+	for (GList *link = sampler->samplings.head; link; link = link->next) {
+		struct sampling *sampling = link->data;
+		struct sampled_thread *both[] = { &sampling->self, &sampling->holder };
+
+		for (size_t i = 0; i < G_N_ELEMENTS(both); i++)
+			both[i]->exited |= both[i]->perf && perf_fd(both[i]->perf) == fd;
 	}
 }
 
@@ -241,6 +253,9 @@ static void sample_and_sleep(struct sampler *sampler, GArray *fds)
 		}
 	}
 	poll_until((struct pollfd *)(void *)fds->data, fds->len, next_ns);
+	for (unsigned int i = 1; i < fds->len; i++)
+		if (g_array_index(fds, struct pollfd, i).revents & ~POLLIN)
+			notice_exit(sampler, g_array_index(fds, struct pollfd, i).fd);
 }
 
 void *sampler_run(void *arg)

@@ -10,6 +10,7 @@ struct sampled_thread {
 	uint64_t tls;
 	struct perf *perf;
 	bool refused;
+	bool exited;
 };
 
 struct sampling {

@@ -92,13 +92,14 @@ static void on_waker(struct watchdog *watchdog, struct thread *thread, const voi
 static void on_key(struct watchdog *watchdog, struct thread *thread,
 		   const struct probe_key_event *event, size_t size)
 {
-	struct message *message = message_new(MESSAGE_KEY, thread, thread->span);
+	bool in_span = thread->span && thread->span->start_ns == event->start_ns;
+	struct message *message = message_new(MESSAGE_KEY, thread, in_span ? thread->span : NULL);
 
 	message->event = g_bytes_new(event, size);
 	message->measure = (struct measure){
-		.duration_ns = event->age_ns,
+		.duration_ns = event->start_ns ? event->time_ns - event->start_ns : 0,
 		.spent = event->spent,
-		.witnesses = witnesses_since(thread->slot->witnesses, thread->slot->start_ns),
+		.witnesses = witnesses_since(thread->slot->witnesses, event->start_ns),
 	};
 	mailbox_post(watchdog->out, message);
 }
