@@ -40,16 +40,19 @@ static bool is_blocked(const struct worker *worker)
 	return !name_end || !strncmp(name_end, ") S", 3) || !strncmp(name_end, ") D", 3);
 }
 
-/* A thread that mostly neither runs nor blocks is queued, throttled or stopped, as a spare would
- * be. */
+/*
+ * A thread that mostly neither runs nor blocks is queued, throttled or stopped, as a spare would
+ * be. One that has been watched only briefly is not yet known to run.
+ */
 static bool is_starved(const struct worker *worker, const struct sighting *sighting,
-		       uint64_t start_ns)
+		       uint64_t threshold_ns)
 {
 	struct cpu_sample from = sighting->before_iteration, to = sighting->last;
+	uint64_t start_ns = worker->iteration_start_ns;
+	uint64_t watched_ns = to.taken_ns - (from.taken_ns > start_ns ? from.taken_ns : start_ns);
+	bool runs = watched_ns >= threshold_ns / 2 && to.cpu_ns - from.cpu_ns >= watched_ns / 2;
 
-	if (from.taken_ns < start_ns)
-		from.taken_ns = start_ns;
-	return to.cpu_ns - from.cpu_ns < (to.taken_ns - from.taken_ns) / 2 && !is_blocked(worker);
+	return !runs && !is_blocked(worker);
 }
 
 /* Returns whether the dispatcher has started an iteration since the last look. */
@@ -85,7 +88,7 @@ uint64_t watchdog_look(struct loop *loop)
 		return moved ? now_ns + threshold_ns : 0;
 	if (now_ns < start_ns + threshold_ns)
 		return start_ns + threshold_ns;
-	if (!is_starved(worker, sighting, start_ns))
+	if (!is_starved(worker, sighting, threshold_ns))
 		worker_slot(worker)->alarm = sighting->iteration;
 	return now_ns + RETRY_NS;
 }
