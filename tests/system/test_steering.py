@@ -12,9 +12,11 @@ import pytest
 
 from harness import (ROOT, TIMEOUT_S, Lab, containers, free_port, isolation, packaged, wait_until,
                      workers)
+from harness.process import SLOWDOWN
 from harness.workers import answerer, answerers, ask, connect_to_each, stall
 
-STEER = ("--steer", "-t", "100ms")
+# Long enough that no healthy sibling is flagged for waiting on a busy CPU.
+STEER = ("--steer", "-t", f"{150 * SLOWDOWN}ms")
 PORT = 8000
 
 
@@ -156,7 +158,7 @@ def test_a_sibling_that_does_not_accept_is_passed_over(lab):
     unanswered = 0
     for _ in range(30):
         connection, = ask(lab, server.port, count=1)
-        connection.settimeout(TIMEOUT_S if unanswered else 0.5)
+        connection.settimeout(TIMEOUT_S if unanswered else 0.5 * SLOWDOWN)
         try:
             assert answerer(connection) == healthy
         except TimeoutError:
@@ -204,12 +206,12 @@ def test_steering_lapses_while_loopwatch_is_stopped(lab):
     watch.signal(signal.SIGSTOP)
     watch.wait_for_state("T")
     os.kill(stalled, signal.SIGUSR1)
-    wait_until(lambda: stalled in connect_to_each_briefly(server.port), "the lapse")
 
+    def is_reached():
+        with Lab() as brief:
+            return stalled in connect_to_each(brief, server.port)
 
-def connect_to_each_briefly(port):
-    with Lab() as brief:
-        return set(connect_to_each(brief, port))
+    wait_until(is_reached, "the lapse")
 
 
 def test_a_dead_workers_listener_closes_even_while_loopwatch_is_stopped(lab):

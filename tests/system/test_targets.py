@@ -3,12 +3,13 @@
 import secrets
 import shutil
 import signal
+import socket
 import sys
 from pathlib import Path
 
 import pytest
 
-from harness import LOOPWATCH, SERVERS, containers, free_port, packaged, wait_until, workers
+from harness import LOOPWATCH, SERVERS, containers, packaged, wait_until, workers
 from harness.containers import in_cgroup
 from harness.spans import provoke
 
@@ -108,7 +109,10 @@ def test_comm_is_found_when_an_old_process_execs(lab):
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
 def test_port_is_found_again_in_another_network_namespace(lab, host):
-    port = free_port()
+    # Bound here so that no other program takes the number.
+    reserved = lab.enter_context(socket.socket())
+    reserved.bind(("127.0.0.1", 0))
+    port = reserved.getsockname()[1]
     inside = ["nsenter", "--net", "--target", containers.network(lab)]
     workers.serve(lab, "--workers", 1, ports=[port + 1], prefix=inside)
     first = workers.serve(lab, "--hosts", host, ports=[port], prefix=inside)
