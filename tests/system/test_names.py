@@ -248,7 +248,7 @@ def test_binary_on_fuse_gets_its_names_once_the_mount_answers(lab):
     scene.client.request("sleep")
     filesystem.signal(signal.SIGSTOP)
     lab.callback(filesystem.signal, signal.SIGCONT)
-    scene.stall(until=lambda stall: "usleep" in functions(stall))
+    assert scene.stall(until=lambda stall: "usleep" in functions(stall))["culprit"] is None
     filesystem.signal(signal.SIGCONT)
     scene.check_lines()
 

@@ -52,9 +52,9 @@ static struct cfi_row *new_draft(void)
 	return g_malloc0(sizeof(struct cfi_row) + MAX_ROW_OPS * sizeof(struct cfi_op));
 }
 
-static struct cfi_row *trimmed_copy(const struct cfi_row *draft)
+static struct cfi_row *trim(struct cfi_row *draft)
 {
-	return g_memdup2(draft, sizeof(*draft) + draft->count * sizeof(draft->ops[0]));
+	return g_realloc(draft, sizeof(*draft) + draft->count * sizeof(draft->ops[0]));
 }
 
 /* What does not fit becomes an operation that cannot be evaluated. */
@@ -132,31 +132,31 @@ static bool compile(Dwarf_Frame *frame, struct cfi_row *row)
 
 struct cfi_row *cfi_row(struct cfi *cfi, uint64_t address)
 {
-	g_autofree struct cfi_row *row = NULL;
+	struct cfi_row *draft;
 	Dwarf_Frame *frame;
-	bool compiled;
 
 	if (!cfi || (dwarf_cfi_addrframe(eh_frame_cfi(cfi->eh_frame), address, &frame) &&
 		     dwarf_cfi_addrframe(dwarf_getcfi(cfi->dwarf), address, &frame)))
 		return NULL;
-	row = new_draft();
-	compiled = compile(frame, row);
+	draft = new_draft();
+	if (!compile(frame, draft))
+		g_clear_pointer(&draft, g_free);
 	free(frame);
-	return compiled ? trimmed_copy(row) : NULL;
+	return draft ? trim(draft) : NULL;
 }
 
 struct cfi_row *cfi_frameless_row(void)
 {
-	g_autofree struct cfi_row *row = new_draft();
+	struct cfi_row *draft = new_draft();
 
 #if defined(__x86_64__)
-	row->return_register = CFI_PC;
-	emit(row, CFI_CFA, register_atom(CAPTURE_SP), sizeof(uint64_t));
-	emit(row, CFI_PC, register_atom(CAPTURE_SP), 0);
-	emit(row, CFI_PC, DW_OP_deref, 0);
+	draft->return_register = CFI_PC;
+	emit(draft, CFI_CFA, register_atom(CAPTURE_SP), sizeof(uint64_t));
+	emit(draft, CFI_PC, register_atom(CAPTURE_SP), 0);
+	emit(draft, CFI_PC, DW_OP_deref, 0);
 #else
-	row->return_register = CAPTURE_LR;
-	emit(row, CFI_CFA, register_atom(CAPTURE_SP), 0);
+	draft->return_register = CAPTURE_LR;
+	emit(draft, CFI_CFA, register_atom(CAPTURE_SP), 0);
 #endif
-	return trimmed_copy(row);
+	return trim(draft);
 }

@@ -7,6 +7,13 @@
 
 #define MAX_SITES 4096
 
+enum stage {
+	STAGE_PENDING,
+	STAGE_UNREADABLE,
+	STAGE_TABLES,
+	STAGE_EXTRA_TABLES
+};
+
 static const struct tables no_tables;
 
 struct module *module_new(const struct region *region)
@@ -173,15 +180,25 @@ static struct site *site_new(struct module *module, const struct tables *own,
 	}
 	if (!site->row && is_stub(module, frame))
 		site->row = cfi_frameless_row();
-	frame->own = could_be_own(module, frame);
+	site->pending = module->sites_stage == STAGE_PENDING;
+	frame->own = !site->pending && could_be_own(module, frame);
 	return site;
+}
+
+static enum stage stage_of(struct module *module, const struct tables *own,
+			   const struct tables *extra)
+{
+	if (own != &no_tables)
+		return extra != &no_tables ? STAGE_EXTRA_TABLES : STAGE_TABLES;
+	return absence(module->tables ?: module->outline) == -EAGAIN ? STAGE_PENDING :
+								       STAGE_UNREADABLE;
 }
 
 struct site *module_site(struct module *module, uint64_t address)
 {
 	const struct tables *own = module_tables(module) ?: &no_tables;
 	const struct tables *extra = extra_tables(module, own);
-	unsigned int stage = (own != &no_tables) + (extra != &no_tables);
+	enum stage stage = stage_of(module, own, extra);
 	struct site *site;
 
 	if (stage != module->sites_stage || g_hash_table_size(module->sites) > MAX_SITES)
@@ -199,7 +216,7 @@ struct site *module_site(struct module *module, uint64_t address)
 /* Questions are answered in order, so behind one that is overdue there is no point in asking. */
 void module_ask_lines(struct module *module, struct site *site)
 {
-	if (site->lines || module->sites_stage == 0)
+	if (site->lines || module->sites_stage < STAGE_TABLES)
 		return;
 	if (module->overdue && !job_wait(module->overdue->lines))
 		return;

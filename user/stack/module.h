@@ -24,7 +24,7 @@ struct module {
 	struct job *debug_tables;
 
 	GHashTable *sites; /* by address */
-	unsigned int sites_stage; /* how many of the jobs were done when those were made */
+	unsigned int sites_stage; /* how far reading had come when those were made */
 	struct site *overdue; /* its lines did not come in time */
 };
 
@@ -32,6 +32,7 @@ struct module {
 struct site {
 	struct cfi_row *row; /* or NULL */
 	struct frame symbol; /* `own` says whether it could be the application's */
+	bool pending; /* the tables are still being read: nothing is known, not even whose it is */
 	struct job *lines;
 	struct stack *frames; /* with inlined functions, files and lines; or NULL */
 };

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#define RETRY_US (10 * G_TIME_SPAN_MILLISECOND)
-
 static const struct known_runtime {
 	const struct runtime_ops *ops;
 	bool keeps_frame_pointers;
@@ -11,14 +9,6 @@ static const struct known_runtime {
 	{ &python_runtime, false },
 	{ &v8_runtime, true },
 };
-
-static bool is_due(const struct runtime *runtime, unsigned int generation)
-{
-	if (runtime->version)
-		return false;
-	return generation != runtime->searched_generation ||
-	       (runtime->unsure && g_get_monotonic_time() - runtime->searched_us >= RETRY_US);
-}
 
 /* space_symbol() sets `unsure` too, whatever the reader makes of its error. */
 static bool try_open(struct runtime *runtime, struct space *space,
@@ -40,14 +30,13 @@ static bool try_open(struct runtime *runtime, struct space *space,
 
 void runtime_search(struct runtime *runtime, struct space *space, unsigned int generation)
 {
-	if (!is_due(runtime, generation))
+	if (runtime->version || (!runtime->unsure && generation == runtime->searched_generation))
 		return;
 	runtime->unsure = false;
 	for (size_t i = 0; i < G_N_ELEMENTS(known_runtimes); i++)
 		if (try_open(runtime, space, &known_runtimes[i]))
 			break;
 	runtime->searched_generation = generation;
-	runtime->searched_us = g_get_monotonic_time();
 }
 
 void runtime_clear(struct runtime *runtime)

@@ -10,7 +10,6 @@ struct runtime {
 	bool keeps_frame_pointers; /* in code that has no unwind tables */
 
 	bool unsure; /* the last search met something that was not ready */
-	int64_t searched_us;
 	unsigned int searched_generation;
 };
 

@@ -77,7 +77,8 @@ static GArray *index_units(const struct dwarf_file *main)
 	size_t header_size;
 	Dwarf_Die unit;
 
-	while (!dwarf_nextcu(main->dwarf, offset, &next, &header_size, NULL, NULL, NULL)) {
+	while (!dwarf_nextcu(main->dwarf, offset, &next, &header_size, NULL, NULL, NULL) &&
+	       offset + header_size < next) {
 		if (dwarf_offdie(main->dwarf, offset + header_size, &unit))
 			add_ranges(units, &unit);
 		offset = next;

@@ -52,6 +52,9 @@ static bool step_out(struct walk *walk, struct cursor *cursor, const struct capt
 	const struct cfi_row *row = step->site ? step->site->row : NULL;
 	struct cursor attempt;
 
+	/* A guess could skip the very frames that are to blame. */
+	if (step->site && step->site->pending)
+		return false;
 	if (is_bare_signal_trampoline(step, cursor))
 		return cursor_step_signal(cursor);
 	if (row && row->outermost) {
