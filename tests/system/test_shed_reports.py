@@ -67,6 +67,14 @@ def test_a_stall_on_a_spare_is_one_of_its_own_and_is_shed_in_turn(lab, adapter):
 
 
 @both_adapters
+def test_a_spare_that_finds_nothing_to_do_does_not_end_the_stall(lab, adapter):
+    server = serve(lab, adapter)
+    watch = watch_loop(lab, server)
+    ask(server.connect(), "/sleep/300")
+    assert watch.wait_for_stall(cause="sleep")["duration_ms"] >= 300
+
+
+@both_adapters
 def test_shedding_ends_well_when_loopwatch_is_killed_in_a_stall(lab, adapter):
     server = serve(lab, adapter)
     watch = watch_loop(lab, server)

@@ -56,9 +56,11 @@ static void dispatch(struct worker *spare)
 {
 	struct loop *loop = spare->loop;
 	const struct adapter *adapter = loop->adapter;
-	int timeout_ms;
+	int epfd = loop->epfd, timeout_ms;
 
 	loop_unlock(loop);
+	/* Probes that were attached since its last mark would take its waits for a loop's. */
+	mark(LOOPWATCH_MARK_IDLE, epfd);
 	timeout_ms = adapter->step(spare);
 	loop_lock(loop);
 	if (timeout_ms && worker_dispatches(spare))
