@@ -27,7 +27,7 @@ static void add(struct evidence *evidence, enum probe_state state, enum cause ca
 {
 	auto_stack stack = stack_of(functions);
 	struct testimony testimony = {
-		.state = state, .ns = ms * NS_PER_MS, .reason = { cause }, .stack = stack
+		.state = state, .ns = ms * NS_PER_MS, .reason.cause = cause, .stack = stack
 	};
 
 	evidence_add(evidence, &testimony);

@@ -5,10 +5,12 @@
 
 #include "stall/record.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `file`. */
 #define for_each_file(file, files)                                                          \
-	for (const struct probe_file *file = (const void *)(files)->data; /* NOLINT */      \
+	for (const struct probe_file *file = (const void *)(files)->data;                   \
 	     file != (const struct probe_file *)(const void *)(files)->data + (files)->len; \
 	     file++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A poll's array or a select's read set, as far as it was copied, as an array of struct pollfd. */
 GArray *poll_set_parse(const struct probe_wait *wait, const void *bytes, size_t size);

@@ -109,6 +109,7 @@ static struct message *timer_next(struct sampler *sampler, struct sampling *samp
 				   .own_tid = thread->who.own_tid,
 				   .tls = thread->tls };
 	struct slot_reading reading;
+	uint64_t asked_ns, read_ns;
 	struct perf_sample taken;
 	struct message *message;
 
@@ -123,11 +124,14 @@ static struct message *timer_next(struct sampler *sampler, struct sampling *samp
 		message_free(message);
 		return NULL;
 	}
+	asked_ns = clock_now_ns();
 	add_runtime(episode, &message->sample->capture);
-	message->sample->capture.late = clock_now_ns() > reading.now_ns + LATE_NS;
+	read_ns = clock_now_ns();
+	message->sample->capture.late = read_ns > reading.now_ns + LATE_NS;
 	message->sample->scene =
 		(struct scene){ .state = PROBE_RUNNING, .in_kernel = capture.in_kernel };
-	message->sample->ns = taken.period_ns;
+	/* A call such as fork keeps its process's memory from being read for as long as it runs. */
+	message->sample->ns = MAX(taken.period_ns, capture.in_kernel ? read_ns - asked_ns : 0);
 	message->measure = episode_measure(episode, &reading);
 	return message;
 }
