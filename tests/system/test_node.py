@@ -29,6 +29,10 @@ def start(lab, *node_args, options=()):
     return client, watch
 
 
+def has_maglev(lab):
+    return lab.run(NODE, "-p", "process.config.variables.v8_enable_maglev").stdout.strip() == "1"
+
+
 def write_server(lab, name, source):
     """A server of the test's own, whose `source` ends by calling serve()."""
     path = lab.dir / name
@@ -90,10 +94,11 @@ def test_exec_sync_blames_its_caller_and_the_shell(lab):
 
 
 @pytest.mark.parametrize("tier", [
-    [], ["--jitless"], ["--always-sparkplug", "--no-opt", "--no-maglev"],
+    [], ["--jitless"], ["--always-sparkplug", "--no-opt"],
 ], ids=["rising", "interpreted", "baseline"])
 def test_hot_function_is_named_in_each_tier(lab, tier):
-    client, watch = start(lab, *tier, STALLS)
+    no_maglev = ["--no-maglev"] if tier and has_maglev(lab) else []
+    client, watch = start(lab, *tier, *no_maglev, STALLS)
     for _ in range(2):
         stall = provoke(client, watch, "checksum 200")
         assert_blames(stall, "checksum", "cpu")
@@ -154,7 +159,7 @@ def optimiser(request, lab):
     flags = ["--no-concurrent-recompilation"]
     if request.param == "turbofan":
         return flags
-    if lab.run(NODE, "-p", "process.config.variables.v8_enable_maglev").stdout.strip() != "1":
+    if not has_maglev(lab):
         pytest.skip("this Node is built without Maglev")
     return [*flags, "--maglev", "--no-turbofan"]
 
@@ -224,7 +229,8 @@ def falsify_v8_version(lab, server):
     module = (re.findall(r"/\S*/libnode\.so\S*", maps) or [os.path.realpath(NODE)])[0]
     symbols = lab.run("nm", "--dynamic", module).stdout
     address = int(re.search(r"(\w+) D _ZN2v88internal7Version6minor_E", symbols)[1], 16)
-    base = int(re.search(rf"^(\w+)-.* {re.escape(module)}$", maps, re.MULTILINE)[1], 16)
+    first_mapping = re.search(rf"^(\w+)-\w+ \S+ 0+ .* {re.escape(module)}$", maps, re.MULTILINE)
+    base = int(first_mapping[1], 16)
     with open(f"/proc/{server.pid}/mem", "wb") as memory:
         # A position-independent module's addresses are far smaller than its base.
         memory.seek(address if address > base else base + address)

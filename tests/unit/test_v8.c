@@ -106,6 +106,23 @@ static void closure_reused_before_it_is_noted_drops_the_sample(void **state)
 	}
 }
 
+static void script_is_not_taken_for_a_builtin_that_reuses_its_closure(void **state)
+{
+	put(&node, node.leaf.shared, node.layout.release.shared_script, 0);
+	reuse_closure_of(COLD);
+	take_sample();
+	expect(DROPPED);
+}
+
+static void late_note_needs_more_proof_than_its_context(void **state)
+{
+	set_slot(&node, COLD, V8_FP_BYTECODE, 0);
+	take_sample();
+	expect("leaf:1 hot:2 warm:3 cold:1 ");
+	capture.late = true;
+	expect(DROPPED);
+}
+
 static void without_notes_no_caller_is_shown_past_an_unread_frame(void **state)
 {
 	struct stack *stack;
@@ -204,6 +221,8 @@ int main(void)
 		with_node(module_url_becomes_a_path),
 		with_node(closure_reused_after_the_sample_keeps_its_name),
 		cmocka_unit_test(closure_reused_before_it_is_noted_drops_the_sample),
+		with_node(script_is_not_taken_for_a_builtin_that_reuses_its_closure),
+		with_node(late_note_needs_more_proof_than_its_context),
 		with_node(without_notes_no_caller_is_shown_past_an_unread_frame),
 		with_node(object_being_moved_is_followed),
 		with_node(frameless_stub_is_seen_through),

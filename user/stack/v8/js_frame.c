@@ -71,6 +71,16 @@ static enum v8_proof interpreted_calls(struct v8_heap *heap, const struct captur
 	return in_register ? V8_BY_OTHER : V8_BY_BYTECODE;
 }
 
+bool v8_frame_runs_script(struct v8_heap *heap, const struct capture *capture,
+			  const struct machine_frame *frame)
+{
+	struct v8_code code;
+
+	if (frame->generated && v8_code_find(heap, v8_frame_pc(capture, frame), &code))
+		return code.kind >= V8_CODE_BASELINE;
+	return v8_cast(heap, v8_stack_word(capture, frame->fp + V8_FP_BYTECODE), V8_BYTECODE);
+}
+
 enum v8_proof v8_frame_calls(struct v8_heap *heap, const struct capture *capture,
 			     const struct machine_frame *frame, const struct v8_closure *closure,
 			     struct v8_calls *calls)
@@ -83,7 +93,9 @@ enum v8_proof v8_frame_calls(struct v8_heap *heap, const struct capture *capture
 	if (calls_under_stub(heap, capture, frame, closure->shared, calls))
 		return V8_BY_OTHER;
 	proof = interpreted_calls(heap, capture, frame, closure->shared, calls);
-	if (proof || closure->context != v8_stack_word(capture, frame->fp + V8_FP_CONTEXT))
+	/* Many closures share a context, so it is proof only of a note that was taken in time. */
+	if (proof || capture->late ||
+	    closure->context != v8_stack_word(capture, frame->fp + V8_FP_CONTEXT))
 		return proof;
 	calls->count = 1;
 	calls->call[0] = (struct v8_call){ closure->shared, -1 };

@@ -63,7 +63,7 @@ static void note_activity(struct walk *walk, enum activity activity)
 static bool owns_native(const struct space *space, const struct frame *frame)
 {
 	bool addon = frame->module && g_str_has_suffix(frame->module, ".node") &&
-		     !v8_is_library(frame->module);
+		     space_owns(space, frame->module, !v8_is_library(frame->module));
 
 	return frame->own && (addon || (frame->file && space_owns(space, frame->file, false)));
 }
@@ -160,6 +160,8 @@ static bool push_function(struct walk *walk, const struct machine_frame *frame, 
 		return false;
 	if (v8_function_script(walk->heap, closure.shared))
 		return push_script(walk, frame, &closure);
+	if (v8_frame_runs_script(walk->heap, walk->capture, frame))
+		return false;
 	push_native_as(walk, frame, v8_function_name(walk->heap, closure.shared));
 	return true;
 }
@@ -210,8 +212,7 @@ static int v8_merge(void *state, const struct capture *capture, const struct mac
 		else if (!push_v8_code(&walk, frame))
 			stack->interpreter_unread = true;
 	}
-	/* With no notes there was no better moment to be had, and native frames still have a use.
-	 */
+	/* With no notes nothing better was to be had, and native frames still have a use. */
 	return stack->interpreter_unread && capture->runtime ? -EAGAIN : 0;
 }
 
