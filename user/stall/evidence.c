@@ -1,8 +1,5 @@
 #include "stall/evidence.h"
 
-#include <sys/syscall.h>
-
-#include "stall/calls.h"
 #include "stall/tally.h"
 #include "stall/waits.h"
 
@@ -12,6 +9,7 @@
 
 /* Samples that agree in everything, taken together. */
 struct entry {
+	struct entry *next;
 	enum probe_state state;
 	struct reason reason;
 	struct stack *stack;
@@ -28,8 +26,8 @@ struct blocker_stack {
 };
 
 struct evidence {
-	GPtrArray *entries;
-	GHashTable *index;
+	struct entry *entries;
+	GHashTable *index; /* owns them */
 	struct entry *last_off_cpu;
 	GArray *blocker_stacks;
 	unsigned int samples;
@@ -40,11 +38,9 @@ struct evidence {
 	struct probe_peer blocker_peer;
 };
 
-#define for_each_entry(entry, evidence)                                                            \
-	for (struct entry **at = (struct entry **)(evidence)->entries->pdata, *entry; /* NOLINT */ \
-	     at != (struct entry **)(evidence)->entries->pdata + (evidence)->entries->len &&       \
-	     (entry = *at);                                                                        \
-	     at++)
+/* Declares `entry`. */
+#define FOR_EACH_ENTRY(evidence) \
+	for (struct entry *entry = (evidence)->entries; entry; entry = entry->next)
 
 static unsigned int entry_hash(const void *data)
 {
@@ -81,8 +77,7 @@ struct evidence *evidence_new(void)
 {
 	struct evidence *evidence = g_new0(struct evidence, 1);
 
-	evidence->entries = g_ptr_array_new_with_free_func(entry_free);
-	evidence->index = g_hash_table_new(entry_hash, entry_equal);
+	evidence->index = g_hash_table_new_full(entry_hash, entry_equal, entry_free, NULL);
 	evidence->blocker_stacks = g_array_new(FALSE, FALSE, sizeof(struct blocker_stack));
 	g_array_set_clear_func(evidence->blocker_stacks, blocker_stack_clear);
 	evidence->profile = g_array_new(FALSE, FALSE, sizeof(struct profile_entry));
@@ -94,7 +89,6 @@ void evidence_free(struct evidence *evidence)
 	if (!evidence)
 		return;
 	g_hash_table_unref(evidence->index);
-	g_ptr_array_unref(evidence->entries);
 	g_array_unref(evidence->blocker_stacks);
 	g_array_unref(evidence->profile);
 	g_free(evidence);
@@ -111,7 +105,7 @@ void evidence_add(struct evidence *evidence, const struct testimony *testimony)
 	};
 	struct entry *entry = g_hash_table_lookup(evidence->index, &wanted);
 
-	if (!entry && evidence->entries->len >= MAX_ENTRIES) {
+	if (!entry && g_hash_table_size(evidence->index) >= MAX_ENTRIES) {
 		wanted = (struct entry){ .state = wanted.state, .reason = wanted.reason };
 		entry = g_hash_table_lookup(evidence->index, &wanted);
 	}
@@ -119,7 +113,8 @@ void evidence_add(struct evidence *evidence, const struct testimony *testimony)
 		entry = g_memdup2(&wanted, sizeof(wanted));
 		entry->stack = stack_ref(wanted.stack);
 		entry->resource = g_strdup(wanted.resource);
-		g_ptr_array_add(evidence->entries, entry);
+		entry->next = evidence->entries;
+		evidence->entries = entry;
 		g_hash_table_add(evidence->index, entry);
 	}
 	/* A child's name changes when it execs. */
@@ -147,54 +142,9 @@ void evidence_add_blocker_stack(struct evidence *evidence, pid_t tid, struct sta
 	}
 }
 
-/* The time in each state, indexed by it. Readings can overlap by a moment, and are cut to fit. */
-static void split_time(const struct measure *measure, uint64_t state_ns[PROBE_IDLE])
-{
-	uint64_t left_ns = measure->duration_ns;
-
-	for (int state = 0; state < PROBE_OFF_STATES; state++) {
-		int64_t spent_ns = (int64_t)measure->spent.ns[state];
-
-		state_ns[state] = MIN((uint64_t)MAX(spent_ns, 0), left_ns);
-		left_ns -= state_ns[state];
-	}
-	state_ns[PROBE_RUNNING] = left_ns;
-}
-
-static const enum cause state_causes[PROBE_IDLE] = {
-	[PROBE_STOPPED] = CAUSE_STOPPED,
-	[PROBE_RUNQUEUE] = CAUSE_RUNQUEUE,
-	[PROBE_THROTTLED] = CAUSE_THROTTLED,
-	[PROBE_RUNNING] = CAUSE_CPU,
-};
-
-enum cause measure_starvation(const struct measure *measure)
-{
-	uint64_t state_ns[PROBE_IDLE];
-	int worst = PROBE_STOPPED;
-
-	split_time(measure, state_ns);
-	if (state_ns[PROBE_RUNNING] + state_ns[PROBE_BLOCKED] >= measure->duration_ns / 2)
-		return CAUSE_UNKNOWN;
-	for (int state = PROBE_RUNQUEUE; state <= PROBE_THROTTLED; state++)
-		if (state_ns[state] > state_ns[worst])
-			worst = state;
-	return state_causes[worst];
-}
-
 static uint64_t share(uint64_t whole, uint64_t part, uint64_t of)
 {
 	return of ? (uint64_t)((unsigned __int128)whole * part / of) : 0;
-}
-
-/* With no sample of a block, its system call can still settle the cause. */
-static enum cause unsampled_block_cause(const struct measure *measure)
-{
-	const struct probe_witnesses *seen = &measure->witnesses;
-	const struct call *call = call_find(seen->block_syscall);
-
-	return call && seen->block_ns > measure->spent.ns[PROBE_BLOCKED] / 2 ? call->cause :
-									       CAUSE_UNKNOWN;
 }
 
 /* The kernel says how long each state lasted, and the samples how that time divides. */
@@ -204,9 +154,9 @@ static enum cause weigh_causes(struct evidence *evidence, const struct measure *
 	uint64_t sampled_ns[PROBE_IDLE] = {}, cause_ns[CAUSE_COUNT] = {};
 	enum cause winner = CAUSE_UNKNOWN;
 
-	for_each_entry(entry, evidence)
+	FOR_EACH_ENTRY(evidence)
 		sampled_ns[entry->state] += entry->ns;
-	for_each_entry(entry, evidence) {
+	FOR_EACH_ENTRY(evidence) {
 		uint64_t part_ns =
 			share(state_ns[entry->state], entry->ns, sampled_ns[entry->state]);
 
@@ -215,8 +165,7 @@ static enum cause weigh_causes(struct evidence *evidence, const struct measure *
 	}
 	for (int state = 0; state < PROBE_IDLE; state++)
 		if (!sampled_ns[state])
-			cause_ns[state == PROBE_BLOCKED ? unsampled_block_cause(measure) :
-							  state_causes[state]] += state_ns[state];
+			cause_ns[measure_cause(measure, state)] += state_ns[state];
 
 	for (int cause = 0; cause < CAUSE_COUNT; cause++)
 		if (cause_ns[cause] > cause_ns[winner])
@@ -258,17 +207,17 @@ static void choose_stack(struct evidence *evidence, struct stall *stall)
 	auto_tally lines = tally_init(function_hash, line_equal);
 	auto_tally stacks = tally_init(stack_hash, stack_equal);
 
-	for_each_entry(entry, evidence)
+	FOR_EACH_ENTRY(evidence)
 		if (supports(entry, stall->cause) && entry->stack)
 			tally_vote(&functions, stack_culprit(entry->stack), entry->scaled_ns);
 	/* A few stray samples do not make a culprit of a stall that was spent in no own code. */
 	if (functions.abstained * 2 > functions.total)
 		functions.leader = NULL;
-	for_each_entry(entry, evidence)
+	FOR_EACH_ENTRY(evidence)
 		if (supports(entry, stall->cause) && functions.leader &&
 		    has_culprit(entry, functions.leader))
 			tally_vote(&lines, stack_culprit(entry->stack), entry->scaled_ns);
-	for_each_entry(entry, evidence)
+	FOR_EACH_ENTRY(evidence)
 		if (supports(entry, stall->cause) && has_culprit(entry, functions.leader) &&
 		    (!lines.leader || line_equal(stack_culprit(entry->stack), lines.leader)))
 			tally_vote(&stacks, entry->stack, entry->scaled_ns);
@@ -295,7 +244,7 @@ static uint64_t build_profile(struct evidence *evidence, struct stall *stall)
 		void *stack, *ns;
 		GHashTableIter iter;
 
-		for_each_entry(entry, evidence)
+		FOR_EACH_ENTRY(evidence)
 			if (entry->stack && (entry->state == PROBE_RUNNING) == on_cpu)
 				tally_vote(&stacks, entry->stack, entry->scaled_ns);
 		g_hash_table_iter_init(&iter, stacks.weights);
@@ -320,26 +269,6 @@ static unsigned int peer_hash(const void *peer)
 static gboolean peer_equal(const void *a, const void *b)
 {
 	return peer_hash(a) == peer_hash(b);
-}
-
-/* A waker counts only if it was doing what ends such a block; else an interrupt did the waking. */
-static const struct probe_peer *witness_for(enum cause cause, const struct probe_witnesses *seen)
-{
-	const struct call *blocked = call_find(seen->block_syscall);
-	const struct call *waking = call_find(seen->waker.syscall);
-	bool exited = seen->waker.syscall == SYS_exit;
-
-	if (cause == CAUSE_RUNQUEUE)
-		return &seen->hog;
-	if (!blocked || (blocked->cause && blocked->cause != cause))
-		return NULL;
-	if (cause == CAUSE_CHILD)
-		return exited ? &seen->waker : NULL;
-	if (cause == CAUSE_LOCK)
-		return exited || (waking && waking->cause == CAUSE_LOCK) ? &seen->waker : NULL;
-	if (cause == CAUSE_PIPE)
-		return waking && waking->operand == OPERAND_FD ? &seen->waker : NULL;
-	return NULL;
 }
 
 static void choose_blocker(struct evidence *evidence, const struct probe_peer *peer,
@@ -373,7 +302,7 @@ static void choose_particulars(struct evidence *evidence, const struct measure *
 	auto_tally resources = tally_init(g_str_hash, g_str_equal);
 	auto_tally blockers = tally_init(peer_hash, peer_equal);
 
-	for_each_entry(entry, evidence) {
+	FOR_EACH_ENTRY(evidence) {
 		if (entry->reason.cause != stall->cause)
 			continue;
 		tally_vote(&details, entry->reason.detail, entry->scaled_ns);
@@ -383,8 +312,7 @@ static void choose_particulars(struct evidence *evidence, const struct measure *
 	}
 	stall->detail = details.lead * 2 > details.total ? details.leader : NULL;
 	stall->resource = resources.leader;
-	choose_blocker(evidence, blockers.leader ?: witness_for(stall->cause, &measure->witnesses),
-		       stall);
+	choose_blocker(evidence, blockers.leader ?: measure_witness(measure, stall->cause), stall);
 }
 
 void evidence_conclude(struct evidence *evidence, const struct measure *measure,
@@ -393,7 +321,7 @@ void evidence_conclude(struct evidence *evidence, const struct measure *measure,
 	uint64_t state_ns[PROBE_IDLE], covered_ns, working_ns;
 	enum cause weighed;
 
-	split_time(measure, state_ns);
+	measure_split(measure, state_ns);
 	stall->duration_ns = measure->duration_ns;
 	stall->time = (struct time_split){
 		.running_ns = state_ns[PROBE_RUNNING],

@@ -1,9 +1,8 @@
 /* Weighs the samples of one stall, and draws its cause, stack, culprit and blocker from them. */
 #pragma once
 
-#include <loopwatch_probe.h>
-
 #include "stall/cause.h"
+#include "stall/measure.h"
 
 struct testimony {
 	enum probe_state state;
@@ -12,13 +11,6 @@ struct testimony {
 	struct stack *stack; /* each of these may be NULL */
 	const char *resource;
 	const struct probe_peer *blocker;
-};
-
-/* What the kernel measured of a stall, up to some moment. */
-struct measure {
-	uint64_t duration_ns;
-	struct probe_spent spent;
-	struct probe_witnesses witnesses; /* those of this stall only; the others are zero */
 };
 
 struct evidence;
@@ -39,6 +31,3 @@ void evidence_add_blocker_stack(struct evidence *evidence, pid_t tid, struct sta
  */
 void evidence_conclude(struct evidence *evidence, const struct measure *measure,
 		       struct stall *stall);
-
-/* CAUSE_RUNQUEUE, CAUSE_THROTTLED or CAUSE_STOPPED if those make up most of the time. */
-enum cause measure_starvation(const struct measure *measure);

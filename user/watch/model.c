@@ -1,19 +1,5 @@
 #include "watch/model.h"
 
-struct probe_witnesses witnesses_since(struct probe_witnesses witnesses, uint64_t start_ns)
-{
-	if (witnesses.woken_ns <= start_ns) {
-		witnesses.block_ns = 0;
-		witnesses.block_syscall = -1;
-		witnesses.waker = (struct probe_peer){};
-	}
-	if (witnesses.forked_ns <= start_ns)
-		witnesses.child = (struct probe_peer){};
-	if (witnesses.displaced_ns <= start_ns)
-		witnesses.hog = (struct probe_peer){};
-	return witnesses;
-}
-
 void episode_free(struct episode *episode)
 {
 	g_free(episode->resource);

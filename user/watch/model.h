@@ -118,5 +118,3 @@ static inline bool episode_lasts(const struct episode *episode)
 void episode_free(struct episode *episode);
 /* The episode up to the moment of a reading. */
 struct measure episode_measure(const struct episode *episode, const struct slot_reading *reading);
-/* Clears the witnesses of other times than from `start_ns` on. */
-struct probe_witnesses witnesses_since(struct probe_witnesses witnesses, uint64_t start_ns);
