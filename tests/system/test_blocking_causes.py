@@ -9,13 +9,13 @@ import pytest
 
 from harness import SERVERS, functions, packaged
 from harness.isolation import entered, in_mounts_of, slow_mount
-from harness.spans import Span, provoke
+from harness.spans import Span, provoke, scaled
 
 SLOW_READER = """
 import select, sys, time
 print("ready", flush=True)
 select.select([0], [], [])
-time.sleep(0.3)
+time.sleep(int(sys.argv[1]) / 1000)
 sys.stdin.read()
 """
 
@@ -58,14 +58,14 @@ def test_getaddrinfo_is_one_dns_stall_although_it_polls(lab):
 
 def test_many_short_naps_are_one_sleep_stall(lab):
     server = lab.serve("libev_loop")
-    stall = provoke(server.connect(), lab.watch(server), "nap 40")
+    stall = provoke(server.connect(), lab.watch(server), f"nap {scaled(40)}")
     assert (stall["cause"], stall["culprit"]["function"]) == ("sleep", "nap_repeatedly")
     assert "ev_run" in functions(stall)
 
 
 def test_write_to_a_full_pipe_blames_the_reader(lab):
     read_end, write_end = os.pipe()
-    reader = lab.spawn(sys.executable, "-c", SLOW_READER, stdin=read_end)
+    reader = lab.spawn(sys.executable, "-c", SLOW_READER, scaled(300), stdin=read_end)
     server = lab.serve("libuv_loop", pass_fds=[write_end])
     os.close(read_end)
     os.close(write_end)
@@ -79,7 +79,7 @@ def test_write_to_a_full_pipe_blames_the_reader(lab):
 
 def test_held_mutex_blames_the_holder_and_shows_its_stack(lab):
     server = lab.serve("poll_loop")
-    stall = provoke(server.connect(), lab.watch(server), "lock 300")
+    stall = provoke(server.connect(), lab.watch(server), f"lock {scaled(300)}")
     assert (stall["cause"], stall["culprit"]["function"]) == ("lock", "take_held_mutex")
     holder = stall["blocker"]
     assert (holder["pid"], holder["comm"]) == (server.pid, "holder")
@@ -89,14 +89,15 @@ def test_held_mutex_blames_the_holder_and_shows_its_stack(lab):
 
 def test_system_blames_the_child(lab):
     server = lab.serve("select_loop")
-    stall = provoke(server.connect(), lab.watch(server), "system echo $$; sleep 0.3")
+    command = f"echo $$; sleep {scaled(300) / 1000}"
+    stall = provoke(server.connect(), lab.watch(server), f"system {command}")
     assert (stall["cause"], stall["culprit"]["function"]) == ("child", "run_command")
     assert stall["blocker"]["pid"] == int(server.stdout.split()[-1])
 
 
 def test_touching_a_file_mapped_from_a_slow_mount_is_a_fault(lab):
     (lab.dir / "table.bin").write_text("contents")
-    filesystem, mount = slow_mount(lab, read_ms=300)
+    filesystem, mount = slow_mount(lab, read_ms=scaled(300))
     server = lab.serve("epoll_loop", prefix=in_mounts_of(filesystem))
     stall = provoke(server.connect(), lab.watch(server), f"touch {mount}/table.bin")
     assert (stall["cause"], stall["culprit"]["function"]) == ("fault", "touch_mapped_file")

@@ -9,12 +9,12 @@ import pytest
 
 from harness import ROOT, SERVERS, functions
 from harness.isolation import limit_cpu
-from harness.spans import NS_PER_MS, Span, provoke, stall_during
+from harness.spans import NS_PER_MS, Span, provoke, scaled, stall_during
 
 
 def test_hashing_in_a_completion_is_named_by_function_file_and_line(lab):
     server = lab.serve("io_uring_loop")
-    stall = provoke(server.connect(), lab.watch(server), "compute 200")
+    stall = provoke(server.connect(), lab.watch(server), f"compute {scaled(200)}")
     culprit = stall["culprit"]
     assert (stall["cause"], culprit["function"]) == ("cpu", "compute_hash")
     assert culprit["file"].endswith("tests/servers/common/actions.c")
@@ -24,7 +24,7 @@ def test_hashing_in_a_completion_is_named_by_function_file_and_line(lab):
 
 def test_thousands_of_short_callbacks_add_up_in_their_function(lab):
     server = lab.serve("epoll_loop")
-    stall = provoke(server.connect(), lab.watch(server), "callbacks 5000")
+    stall = provoke(server.connect(), lab.watch(server), f"callbacks {scaled(5000)}")
     assert (stall["cause"], stall["culprit"]["function"]) == ("cpu", "short_callback")
     sampled_ms = sum(entry["ms"] for entry in stall["profile"])
     assert sampled_ms + stall["unsampled_ms"] == pytest.approx(stall["duration_ms"], abs=1)

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import functions
-from harness.spans import Span, provoke
+from harness.spans import Span, provoke, scaled
 
 LOOPS = ["epoll_loop", "poll_loop", "select_loop", "io_uring_loop"]
 WAIT_CALLS = [*LOOPS, "epoll_loop epoll_pwait", "epoll_loop epoll_pwait2", "poll_loop ppoll",
@@ -41,8 +41,8 @@ def test_computing_and_blocking_are_timed_in_every_kind_of_loop(lab, name):
     server = lab.serve(name)
     client = server.connect()
     watch = lab.watch(server)
-    computing = provoke(client, watch, "compute 150")
-    blocking = provoke(client, watch, "sleep 150")
+    computing = provoke(client, watch, f"compute {scaled(150)}")
+    blocking = provoke(client, watch, f"sleep {scaled(150)}")
 
     assert (computing["cause"], computing["culprit"]["function"]) == ("cpu", "compute_hash")
     assert (blocking["cause"], blocking["culprit"]["function"]) == ("sleep", "sleep_once")
@@ -59,7 +59,7 @@ def test_wait_under_a_callback_is_part_of_the_stall_and_no_loop(lab, name, inner
     watch = lab.watch(server)
     client.request("ping")
     for _ in range(2):
-        stall = provoke(client, watch, f"{inner} 200")
+        stall = provoke(client, watch, f"{inner} {scaled(200)}")
         assert stall["culprit"]["function"] == f"wait_in_{inner}"
     assert len(watch.stop()["loops"]) == 1
 

@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from harness import SLOWDOWN, functions
+from harness import functions
+from harness.spans import scaled
 
 
 def test_callback_that_never_returns_is_reported_while_it_lasts(lab):
@@ -25,11 +26,11 @@ def test_callback_that_never_returns_is_reported_while_it_lasts(lab):
 def test_exit_or_exec_in_a_stall_leaves_it_unfinished(lab, action):
     server = lab.serve("epoll_loop")
     watch = lab.watch(server)
-    server.connect().send(f"{action} 300")
+    server.connect().send(f"{action} {scaled(300)}")
     stall = watch.wait_for_stall(state="unfinished")
     assert (stall["cause"], stall["culprit"]["function"]) == ("sleep", "sleep_once")
     assert f"{action}_after" in functions(stall)
-    assert stall["duration_ms"] >= 300
+    assert stall["duration_ms"] >= scaled(300)
 
     [loop] = watch.stop()["loops"]
     assert loop["stalls"] >= 1
@@ -59,4 +60,4 @@ def test_deadlock_from_before_attach_is_found_while_a_client_waits(lab, name):
     stall = watch.wait_for("stall", lambda stall: stall["stack"])
     assert stall["before_attach"] is True
     assert (stall["cause"], stall["culprit"]["function"]) == ("lock", "take_mutex_twice")
-    assert stall["duration_ms"] <= 2000 * SLOWDOWN
+    assert stall["duration_ms"] <= scaled(2000)

@@ -10,7 +10,7 @@ import unicodedata
 import pytest
 
 from harness import LOOPWATCH, SERVERS, functions
-from harness.spans import provoke
+from harness.spans import provoke, scaled
 
 # An escape sequence, a newline, invalid UTF-8, JSON's specials and an 8-bit control, in as many
 # bytes as the symbol that they replace.
@@ -41,7 +41,7 @@ def nasty_server(lab, image):
 
 def test_nasty_names_give_valid_json(lab, nasty_server):
     watch = lab.watch(nasty_server)
-    stall = provoke(nasty_server.connect(), watch, "sleep 200")
+    stall = provoke(nasty_server.connect(), watch, f"sleep {scaled(200)}")
     watch.stop()
     culprit = stall["culprit"]
     for text in (stall["comm"], culprit["function"], culprit["module"], culprit["file"]):
@@ -53,7 +53,7 @@ def test_nasty_names_stay_text_in_a_terminal(lab, nasty_server):
     client = nasty_server.connect()
     watch = lab.spawn(LOOPWATCH, "-p", nasty_server.pid)
     watch.wait_until(lambda: "Watching" in watch.stdout + watch.stderr, "its first line")
-    client.request("sleep 200")
+    client.request(f"sleep {scaled(200)}")
     nasty_server.wait_for_state("S")
     watch.signal(signal.SIGINT)
     assert watch.wait() == 0
@@ -95,7 +95,7 @@ def scramble(seed):
 def test_damaged_elf_file_costs_only_its_frames_names(lab, image, damage):
     server = serve_copy(lab, damage(image))
     watch = lab.watch(server)
-    stall = provoke(server.connect(), watch, "sleep 200")
+    stall = provoke(server.connect(), watch, f"sleep {scaled(200)}")
     watch.stop()
     assert stall["cause"] == "sleep"
     assert str(lab.dir / "copy") in [frame["module"] for frame in stall["stack"]]

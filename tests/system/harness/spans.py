@@ -31,6 +31,11 @@ class Span(NamedTuple):
         return self.start_ns <= (other.start_ns + other.end_ns) / 2 <= self.end_ns
 
 
+def scaled(amount: int) -> int:
+    """For a stall that must outweigh everything else that the machine does meanwhile."""
+    return round(amount * SLOWDOWN)
+
+
 def check_duration(stall: Record, measured_ms: float) -> None:
     """Within 1 ms or 2%, apart from time kept off the CPU, which the server may not have seen."""
     tolerance_ms = max(SLOWDOWN ** 2, 0.02 * measured_ms)
