@@ -122,6 +122,9 @@ static __always_inline void snapshot_take(struct task_struct *task)
 	snapshot.args[4] = REGS_ARG4(regs), snapshot.args[5] = REGS_ARG5(regs);
 	regs_copy(task, &snapshot.regs);
 	snapshot.loop_closed = slot.at && loop_is_closed(task, slot.at);
+	snapshot.memory_locked =
+		bpf_core_field_exists(task->mm->mmap_lock.count) &&
+		(BPF_CORE_READ(task, mm, mmap_lock.count.counter) & RWSEM_WRITER_LOCKED);
 	snapshot.events_wait = false;
 	snapshot.unix_path[0] = '\0';
 	snapshot_file(file_of(task, fd));

@@ -18,6 +18,8 @@
 #define PF_KTHREAD 0x00200000
 #define JOBCTL_TRAP_FREEZE (1UL << 23)
 
+#define RWSEM_WRITER_LOCKED 1
+
 #define FMODE_WRITE 2
 #define S_IFMT 0170000
 #define S_IFSOCK 0140000
@@ -139,6 +141,18 @@ struct files_struct {
 
 struct io_uring_task {
 	struct file *registered_rings[16];
+};
+
+typedef struct {
+	__s64 counter;
+} atomic64_t;
+
+struct rw_semaphore {
+	atomic64_t count;
+};
+
+struct mm_struct {
+	struct rw_semaphore mmap_lock;
 };
 
 struct restart_block {

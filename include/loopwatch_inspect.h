@@ -60,7 +60,7 @@ struct probe_snapshot {
 	__u8 state; /* PROBE_RUNNING, PROBE_RUNQUEUE, PROBE_BLOCKED or PROBE_STOPPED */
 	__u8 loop_closed;
 	__u8 events_wait; /* `file` is an epoll instance with events for the taking */
-	__u8 unused;
+	__u8 memory_locked; /* reading its memory now would wait for its mmap_lock */
 	__u32 kernel_depth;
 	struct probe_wait wait; /* that it is in, if any */
 	struct probe_peer hog; /* on the CPU that it waits for */

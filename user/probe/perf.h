@@ -3,6 +3,9 @@
 
 #include "stack/capture.h"
 
+#define PERF_ADVICE \
+	"Stalls that compute get no stack. Run with sudo, or with CAP_PERFMON and on Debian CAP_SYS_ADMIN."
+
 struct perf;
 
 /*

@@ -72,6 +72,14 @@ static bool is_whole(const struct stack *stack)
 	return stack && stack->depth && stack->complete && !stack->interpreter_unread;
 }
 
+static bool is_python(const struct stack *stack)
+{
+	for (unsigned int i = 0; stack && i < stack->depth; i++)
+		if (stack->frames[i].lang == LANG_PYTHON)
+			return true;
+	return false;
+}
+
 static bool same_start(const struct stack *a, const struct stack *b)
 {
 	const struct frame *x = &a->frames[a->depth - 1], *y = &b->frames[b->depth - 1];
@@ -111,13 +119,13 @@ enum whereabouts stack_whereabouts(const struct stack *stack, const struct wait_
 
 	if (stack_has_driver(stack))
 		return LOOP_INSIDE;
-	if (!wait || !(stack_has_driver(wait) || wait->interpreter_unread))
+	if (wait ? !stack_has_driver(wait) && !wait->interpreter_unread : !is_python(stack))
 		return LOOP_UNKNOWN;
 	if (!stack || stack->interpreter_unread)
 		return LOOP_PERHAPS_LEFT;
 	/* A fiber has a stack of its own, and the agent runs callbacks outside the real driver. */
 	if (!is_whole(stack) || has_module(stack, "/libloopwatch.so") ||
-	    (wait->complete && !same_start(stack, wait)))
+	    (wait && wait->complete && !same_start(stack, wait)))
 		return LOOP_UNKNOWN;
 	/* With the wait's own frames unread, a library's wake-up socket is what speaks of a driver.
 	 */

@@ -9,6 +9,7 @@
 
 /* One stack that lacks the loop's driver could be a mistake of unwinding. */
 #define SAMPLES_TO_PAUSE 2
+#define DOUBT_NS NS_PER_S
 
 struct report {
 	GList link;
@@ -20,6 +21,7 @@ struct report {
 
 	struct measure certain; /* how far it is known to have been a stall */
 	struct measure due; /* of an open record that has not been written yet, else zero */
+	bool progressed; /* that record is not its first */
 	bool written;
 	bool vouched; /* a sample has shown the thread where a stall can be */
 	bool doubted; /* one has shown that it may have left its loop */
@@ -154,10 +156,11 @@ void reports_give_up(struct analyst *analyst)
 	}
 }
 
-/* An open record waits for a sample that does not cast doubt on it, or else for the next to be due.
- */
-static void write_if_due(struct analyst *analyst, struct report *report, bool overdue)
+/* An open record waits a while for a sample that does not cast doubt on it. */
+static void write_if_due(struct analyst *analyst, struct report *report)
 {
+	bool overdue =
+		report->progressed || (report->doubted && report->due.duration_ns >= DOUBT_NS);
 	struct thread *thread = report->episode->thread;
 
 	if (!report->due.duration_ns || report->outside || !(report->vouched || overdue) ||
@@ -262,11 +265,12 @@ static void on_sample(struct analyst *analyst, struct report *report, const stru
 			dismiss(analyst, report, NULL);
 	} else if (where == LOOP_PERHAPS_LEFT) {
 		report->doubted = true;
+		write_if_due(analyst, report);
 	} else if (where == LOOP_INSIDE || !report->outside) {
 		report->outside = 0;
 		report->vouched = true;
 		report->certain = message->measure;
-		write_if_due(analyst, report, false);
+		write_if_due(analyst, report);
 	}
 }
 
@@ -307,7 +311,8 @@ static void on_flag(struct analyst *analyst, struct report *report, const struct
 		return dismiss(analyst, report, NULL);
 	}
 	report->due = message->measure;
-	write_if_due(analyst, report, message->type == MESSAGE_PROGRESS);
+	report->progressed = message->type == MESSAGE_PROGRESS;
+	write_if_due(analyst, report);
 	/* Sampling a loop that is not reported would only cost its process time. */
 	if (!thread->loop->id && loop_is_confirmed(thread->loop) &&
 	    !loop_is_reported(analyst, thread->loop)) {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/diag.h"
 #include "base/priority.h"
 #include "watch/sampling.h"
 #include "watch/subject.h"
@@ -265,6 +266,8 @@ void *sampler_run(void *arg)
 	int warm_fd = perf_warm_up();
 	bool stopped = false;
 
+	if (warm_fd < 0)
+		diag("cannot sample running code: %s. " PERF_ADVICE, strerror(-warm_fd));
 	priority_raise(PRIORITY_SAMPLER);
 	while (!stopped) {
 		struct message *message;

@@ -215,8 +215,8 @@ static bool has_not_run(const struct thread *thread, const struct slot_reading *
 }
 
 /*
- * Samples a thread that is off its CPU. If it ran while its memory was copied, there is a sample
- * only if `insist`, and that has no stack.
+ * Samples a thread that is off its CPU. If its memory cannot be copied before it runs again, there
+ * is a sample only if `insist`, and that has no stack.
  */
 static struct message *sample_off_cpu(struct sampler *sampler, struct sampling *sampling,
 				      const struct slot_reading *reading, bool insist)
@@ -232,13 +232,15 @@ static struct message *sample_off_cpu(struct sampler *sampler, struct sampling *
 		return NULL;
 	message = sample_new(MESSAGE_SAMPLE, episode);
 	sample = message->sample;
-	if (reading->state == PROBE_BLOCKED)
-		subject = subject_peek(&snapshot);
-	peek_capture(&snapshot, &sample->capture);
-	if (has_not_run(episode->thread, reading)) {
+	if (!snapshot.memory_locked) {
+		if (reading->state == PROBE_BLOCKED)
+			subject = subject_peek(&snapshot);
+		peek_capture(&snapshot, &sample->capture);
+	}
+	if (sample->capture.stack && has_not_run(episode->thread, reading)) {
 		add_runtime(episode, &sample->capture);
 		sample->capture.late = !has_not_run(episode->thread, reading);
-	} else if (insist && !subject.poll_set) {
+	} else if (insist && !snapshot.wait.kind) {
 		capture_clear(&sample->capture);
 		subject_clear(&subject);
 	} else {
@@ -310,7 +312,8 @@ static void tick_off_cpu(struct sampler *sampler, struct sampling *sampling,
 	/* Often it is the sampler itself that has just displaced the thread. */
 	if (reading->state == PROBE_RUNQUEUE && owed_ns < sampling->interval_ns / 2)
 		return;
-	message = sample_off_cpu(sampler, sampling, reading, owed_ns >= most_ns);
+	message = sample_off_cpu(sampler, sampling, reading,
+				 owed_ns >= MAX_INTERVALS * sampling->interval_ns);
 	if (!message)
 		return;
 
