@@ -4,9 +4,7 @@ import os
 
 import pytest
 
-from harness import BUILD, ROOT, SERVERS, Lab, functions
-
-from test_run import not_under_sudo, wait_for_sleep  # noqa: F401
+from harness import BUILD, ROOT, SERVERS, Lab
 
 
 def make(lab, *args):
@@ -23,11 +21,11 @@ def prefix():
 
 def check_main_job(lab, root):
     """Names a stall, in a command that has the agent from under `root`."""
-    server = lab.serve(root / "bin/loopwatch", "run", "--json", SERVERS / "epoll_loop")
+    server = lab.serve("env", "-u", "SUDO_UID", root / "bin/loopwatch", "run",
+                       SERVERS / "epoll_loop")
     server.connect().request("sleep 100")
-    stall = wait_for_sleep(server)
-    assert "sleep_once" in functions(stall)
-    with open(f"/proc/{stall['pid']}/maps") as maps:
+    server.wait_until(lambda: "sleep_once" in server.stderr, "the stall")
+    with open(f"/proc/{server.children()[0]}/maps") as maps:
         assert f"{root}/lib/libloopwatch.so" in maps.read()
 
 
@@ -46,6 +44,7 @@ def test_a_staged_install_names_no_build_path_and_works_where_it_is(lab):
     assert config.read_text() == "edited"
 
 
+@pytest.mark.skipif(not os.access(BUILD, os.W_OK), reason="the build tree is read-only")
 def test_the_package_works(lab):
     make(lab, "deb")
     package = max(BUILD.glob("loopwatch_*.deb"), key=os.path.getmtime)

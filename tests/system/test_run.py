@@ -1,11 +1,13 @@
 """loopwatch run."""
 
+import fcntl
 import json
 import os
 import re
 import shutil
 import signal
 import sys
+import termios
 
 import pytest
 
@@ -103,16 +105,37 @@ def test_a_caller_that_makes_no_sense_does_not_mean_root(lab):
     assert process.stdout == ""
 
 
-def test_every_signal_is_the_commands_while_it_runs(lab):
+def spawn_signal_printer(lab, count, **options):
     script = ("import signal as s; wanted = [s.SIGHUP, s.SIGINT, s.SIGUSR1, s.SIGTERM]\n"
               "s.pthread_sigmask(s.SIG_BLOCK, wanted); print('ready')\n"
-              "for i in range(5): print(i, s.sigwait(wanted).name)")
-    process = lab.spawn("env", "--default-signal", LOOPWATCH, "run", sys.executable, "-uc", script)
+              f"for i in range({count}): print(i, s.sigwait(wanted).name)")
+    process = lab.spawn("env", "--default-signal", LOOPWATCH, "run", sys.executable, "-uc", script,
+                        **options)
     process.wait_for_output("ready")
-    for i, name in enumerate(["SIGHUP", "SIGINT", "SIGUSR1", "SIGINT", "SIGTERM"]):
+    return process
+
+
+def test_every_signal_is_the_commands_while_it_runs(lab):
+    names = ["SIGHUP", "SIGINT", "SIGUSR1", "SIGINT", "SIGTERM"]
+    process = spawn_signal_printer(lab, len(names))
+    for i, name in enumerate(names):
         process.signal(getattr(signal, name))
         process.wait_for_output(f"{i} {name}")
     assert process.wait() == 0
+
+
+def test_ctrl_c_at_a_terminal_reaches_the_command_once(lab):
+    keyboard, terminal = (lab.enter_context(open(fd, "r+b", 0)) for fd in os.openpty())
+    process = spawn_signal_printer(lab, 2, stdin=terminal,
+                                   preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    process.signal(signal.SIGSTOP)
+    process.wait_for_state("T")
+    keyboard.write(b"\x03")
+    process.wait_for_output("0 SIGINT")
+    process.signal(signal.SIGCONT)
+    process.signal(signal.SIGTERM)
+    assert process.wait() == 0
+    assert process.stdout.endswith("1 SIGTERM\n")
 
 
 def test_duration_ends_the_command(lab):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import shlex
 import shutil
 import signal
@@ -9,7 +10,7 @@ import subprocess
 
 import pytest
 
-from harness import LOOPWATCH, SERVERS, Lab, wait_until
+from harness import LOOPWATCH, SERVERS, TIMEOUT_S, Lab, wait_until
 from harness.spans import provoke
 
 # Runs the command, and then shows its status and whether it left the terminal as it found it.
@@ -72,8 +73,8 @@ def test_enter_opens_a_stall_with_its_source_and_stack(lab, recording):
     terminal.expect(r"\\x1b.*日本.* epoll .*!.* cpu .* 3 [^\n]* sleep +sleep_once")
     terminal.press("/", "SLEEP_on", "Enter", "Enter")
     terminal.expect(r"longest of 3 stalls.*time +[^\n]*blocked.*Source.*\n> +\d+ [^\n]*sleep")
-    terminal.press("End")
-    terminal.expect(r"^(?!.*longest of).*\[kernel\]")
+    terminal.press(*["Down"] * 8)
+    terminal.expect(r"^(?!.*longest of).*Stack, innermost.*\n> sleep_once")
     terminal.press("Escape")
     assert " cpu " not in terminal.expect("Filter: SLEEP_on")
     terminal.press("q")
@@ -123,6 +124,14 @@ def test_a_signal_restores_the_terminal(lab, recording, number, status):
     terminal.expect("q quit")
     os.kill(terminal.pid(), number)
     terminal.expect_end(status)
+
+
+def test_it_ends_when_its_terminal_is_closed_even_under_nohup(lab, recording):
+    terminal = Terminal(lab, LOOPWATCH, "top", recording, env=["env", "--ignore-signal=HUP"])
+    terminal.expect("q quit")
+    process = lab.enter_context(open(os.pidfd_open(terminal.pid())))
+    terminal.tmux("kill-session")
+    assert select.select([process], [], [], TIMEOUT_S)[0]
 
 
 def test_failures_are_left_on_the_screen(lab, recording):

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/printable.h"
+#include "base/procfs.h"
 
 #define MAX_FILE_BYTES (8 << 20)
 #define MAX_LINE_BYTES 500
@@ -25,8 +26,7 @@ struct request {
 static int locate(pid_t pid, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
-	int root_fd = open(root, O_PATH | O_CLOEXEC);
+	int root_fd = procfs_open(pid, "root");
 	int fd;
 
 	if (root_fd < 0)
