@@ -114,6 +114,13 @@ static void script_is_not_taken_for_a_builtin_that_reuses_its_closure(void **sta
 	expect(DROPPED);
 }
 
+static void builtin_with_stale_bytecode_in_its_frame_is_accepted(void **state)
+{
+	put(&node, node.functions[COLD].shared, node.layout.release.shared_script, 0);
+	take_sample();
+	expect("leaf:1 hot:2 warm:3 ");
+}
+
 static void late_note_needs_more_proof_than_its_context(void **state)
 {
 	set_slot(&node, COLD, V8_FP_BYTECODE, 0);
@@ -222,6 +229,7 @@ int main(void)
 		with_node(closure_reused_after_the_sample_keeps_its_name),
 		cmocka_unit_test(closure_reused_before_it_is_noted_drops_the_sample),
 		with_node(script_is_not_taken_for_a_builtin_that_reuses_its_closure),
+		with_node(builtin_with_stale_bytecode_in_its_frame_is_accepted),
 		with_node(late_note_needs_more_proof_than_its_context),
 		with_node(without_notes_no_caller_is_shown_past_an_unread_frame),
 		with_node(object_being_moved_is_followed),

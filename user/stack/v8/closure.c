@@ -94,5 +94,6 @@ struct v8_closure v8_closure_recall(struct v8_heap *heap, const struct capture *
 	return (struct v8_closure){
 		.address = address,
 		.shared = v8_field(heap, address, heap->layout->release.closure_shared),
+		.context = v8_field(heap, address, heap->layout->release.closure_shared + V8_WORD),
 	};
 }

@@ -30,6 +30,6 @@ uint64_t v8_frame_closure(const struct capture *capture, uint64_t fp);
 /* The value for capture->runtime. Safe on the sampler. */
 GBytes *v8_closures_note(struct space *space, const struct v8_layout *layout,
 			 const struct capture *capture);
-/* A closure as it was noted. Failing that, as it is now and with no context. */
+/* A closure as it was noted. Failing that, as it is now. */
 struct v8_closure v8_closure_recall(struct v8_heap *heap, const struct capture *capture,
 				    uint64_t address);

@@ -71,14 +71,23 @@ static enum v8_proof interpreted_calls(struct v8_heap *heap, const struct captur
 	return in_register ? V8_BY_OTHER : V8_BY_BYTECODE;
 }
 
-bool v8_frame_runs_script(struct v8_heap *heap, const struct capture *capture,
-			  const struct machine_frame *frame)
+static bool has_context_of(const struct capture *capture, const struct machine_frame *frame,
+			   const struct v8_closure *closure)
+{
+	return closure->context == v8_stack_word(capture, frame->fp + V8_FP_CONTEXT);
+}
+
+bool v8_frame_fits_builtin(struct v8_heap *heap, const struct capture *capture,
+			   const struct machine_frame *frame, const struct v8_closure *closure)
 {
 	struct v8_code code;
 
+	/* First, because a builtin's unused slots may still hold an earlier frame's bytecode. */
+	if (has_context_of(capture, frame, closure))
+		return true;
 	if (frame->generated && v8_code_find(heap, v8_frame_pc(capture, frame), &code))
-		return code.kind >= V8_CODE_BASELINE;
-	return v8_cast(heap, v8_stack_word(capture, frame->fp + V8_FP_BYTECODE), V8_BYTECODE);
+		return code.kind < V8_CODE_BASELINE;
+	return !v8_cast(heap, v8_stack_word(capture, frame->fp + V8_FP_BYTECODE), V8_BYTECODE);
 }
 
 enum v8_proof v8_frame_calls(struct v8_heap *heap, const struct capture *capture,
@@ -94,8 +103,7 @@ enum v8_proof v8_frame_calls(struct v8_heap *heap, const struct capture *capture
 		return V8_BY_OTHER;
 	proof = interpreted_calls(heap, capture, frame, closure->shared, calls);
 	/* Many closures share a context, so it is proof only of a note that was taken in time. */
-	if (proof || capture->late ||
-	    closure->context != v8_stack_word(capture, frame->fp + V8_FP_CONTEXT))
+	if (proof || !capture->runtime || capture->late || !has_context_of(capture, frame, closure))
 		return proof;
 	calls->count = 1;
 	calls->call[0] = (struct v8_call){ closure->shared, -1 };

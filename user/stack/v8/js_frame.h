@@ -18,9 +18,9 @@ enum v8_proof {
 	V8_BY_OTHER, /* a return address, a register or the context */
 };
 
-/* Whether the frame itself shows that it runs a script, and not a builtin. */
-bool v8_frame_runs_script(struct v8_heap *heap, const struct capture *capture,
-			  const struct machine_frame *frame);
+/* Whether the frame can be that of `closure`, which is a builtin. */
+bool v8_frame_fits_builtin(struct v8_heap *heap, const struct capture *capture,
+			   const struct machine_frame *frame, const struct v8_closure *closure);
 
 enum v8_proof v8_frame_calls(struct v8_heap *heap, const struct capture *capture,
 			     const struct machine_frame *frame, const struct v8_closure *closure,

@@ -160,7 +160,7 @@ static bool push_function(struct walk *walk, const struct machine_frame *frame, 
 		return false;
 	if (v8_function_script(walk->heap, closure.shared))
 		return push_script(walk, frame, &closure);
-	if (v8_frame_runs_script(walk->heap, walk->capture, frame))
+	if (!v8_frame_fits_builtin(walk->heap, walk->capture, frame, &closure))
 		return false;
 	push_native_as(walk, frame, v8_function_name(walk->heap, closure.shared));
 	return true;
