@@ -1,6 +1,5 @@
 #include "stack/python/activity.h"
 
-#include "stack/python/merge.h"
 #include "stack/python/own.h"
 
 static enum activity extension_activity(const struct machine_frame *frame)
@@ -28,9 +27,9 @@ static bool is_collecting(const struct python *python, const struct python_momen
 	       python_moment_refers_to(moment, collector, python->at.gc_size);
 }
 
-static bool is_in_json(const struct python *python, const struct python_moment *moment)
+static bool is_in_json(const struct python_moment *moment)
 {
-	const char *file = python_name(python, python_sample_frame(moment->sample, 0))->file;
+	const char *file = python_sample_frame(moment->sample, 0)->code->path;
 
 	file = file ? python_library_path(file) : NULL;
 	return file && g_str_has_prefix(file, "json/");
@@ -54,5 +53,5 @@ enum activity python_activity(const struct python *python, struct python_matcher
 		if (python_is_matching(python, matchers, moment, i))
 			return ACTIVITY_REGEX;
 	}
-	return moment->sample && is_in_json(python, moment) ? ACTIVITY_JSON : ACTIVITY_NONE;
+	return moment->sample && is_in_json(moment) ? ACTIVITY_JSON : ACTIVITY_NONE;
 }

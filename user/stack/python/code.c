@@ -85,7 +85,8 @@ static void clear_code(void *data)
 	g_free(code->name.bytes);
 	g_free(code->file.bytes);
 	g_free(code->lines.bytes);
-	frame_clear(&code->named);
+	g_free(code->function);
+	g_free(code->path);
 }
 
 void python_code_unref(struct python_code *code)

@@ -21,7 +21,9 @@ struct python_code {
 	uint64_t bytecode_size;
 	struct python_copy name, file, lines;
 
-	struct frame named; /* the analyst's: zero until its first use */
+	/* The analyst's. Either text may be NULL. */
+	bool decoded;
+	char *function, *path;
 };
 
 /* The sampler's cache of them. */

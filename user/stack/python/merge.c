@@ -11,34 +11,30 @@ static bool qualifies(const char *qualified, const char *name)
 	return dot && g_strcmp0(dot + 1, name) == 0;
 }
 
-const struct frame *python_name(const struct python *python, const struct python_frame *frame)
+static void decode_names(const struct python *python, struct python_code *code, uint64_t globals)
 {
-	struct python_code *code = frame->code;
-	g_autofree char *name = NULL, *qualified = NULL, *file = NULL;
+	g_autofree char *name = python_copy_text(&code->name);
+	g_autofree char *qualified = globals ? python_qualname(python, code, globals) : NULL;
 
-	if (code->named.lang == LANG_PYTHON)
-		return &code->named;
-	name = python_copy_text(&code->name);
-	file = python_copy_text(&code->file);
-	if (frame->globals)
-		qualified = python_qualname(python, code, frame->globals);
-	code->named = (struct frame){
-		.function = frame_string(qualifies(qualified, name) ? qualified : name),
-		.file = frame_string(file),
-		.lang = LANG_PYTHON,
-	};
-	return &code->named;
+	code->function = g_strdup(qualifies(qualified, name) ? qualified : name);
+	code->path = python_copy_text(&code->file);
+	code->decoded = true;
 }
 
 static void push_python(const struct python *python, const struct python_frame *frame,
 			struct stack *stack)
 {
-	const struct python_copy *lines = &frame->code->lines;
-	struct frame named = frame_copy(python_name(python, frame));
+	struct python_code *code = frame->code;
+	const struct python_copy *lines = &code->lines;
+	struct frame named = { .lang = LANG_PYTHON };
 
+	if (!code->decoded)
+		decode_names(python, code, frame->globals);
+	named.function = frame_string(code->function);
+	named.file = frame_string(code->path);
 	if (lines->bytes)
 		named.line = python_line(python->at.minor, lines->bytes + lines->start,
-					 lines->size - lines->start, frame->code->head.first_line,
+					 lines->size - lines->start, code->head.first_line,
 					 frame->offset);
 	stack_push(stack, named);
 }

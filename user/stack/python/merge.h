@@ -6,6 +6,3 @@
 /* Adds both kinds of frame to `stack`, and clears `complete` if any are missing. */
 void python_merge(const struct python *python, const struct python_moment *moment,
 		  struct stack *stack);
-
-/* The function and the file of a frame, with no line. Lent by its code. */
-const struct frame *python_name(const struct python *python, const struct python_frame *frame);
