@@ -84,3 +84,12 @@ def test_bash_completes(lab, prefix, line, expected):
     shown = lab.run("bash", "-c", script, prefix / "share/bash-completion/completions/loopwatch",
                     prefix / "bin/loopwatch", *line.split()).stdout
     assert shown == f"{expected}\n"
+
+
+def test_fish_completes_and_zsh_parses(lab, prefix):
+    script = prefix / "share/fish/vendor_completions.d/loopwatch.fish"
+    shown = lab.run("fish", "-c",
+                    f"source {script}; complete -C '{prefix}/bin/loopwatch run --spa'",
+                    env={"HOME": lab.dir}).stdout
+    assert shown.startswith("--spares\t")
+    lab.run("zsh", "-n", prefix / "share/zsh/site-functions/_loopwatch")

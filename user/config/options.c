@@ -1,10 +1,13 @@
 #include "config/options.h"
 
+#include <loopwatch_block.h>
+
 #include "base/clock.h"
 #include "base/parse.h"
 #include "output/output.h"
 
-#define MAX_SPARES 16
+#define MAX_SPARES 63
+_Static_assert(MAX_SPARES == LOOPWATCH_BLOCK_THREADS - 1, "the agent's limit");
 
 static void append_string(char ***list, char *text)
 {
