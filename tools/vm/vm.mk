@@ -4,6 +4,9 @@
 VM := build/vm
 VM_RUNS := $(foreach kernel,6.1 6.12,test-vm-$(kernel)-fentry test-vm-$(kernel)-tracepoint)
 VM_PYTEST = LOOPWATCH_TEST_SLOWDOWN=8 $(PYTEST) -m 'not timing'
+# Emulation is slow, so by default only the tests whose outcome depends on the kernel run.
+VM_TESTS := $(patsubst %,tests/system/test_%.py,iterations unending_stalls blocking_causes \
+	cpu_causes faults redis containers steering)
 
 .PHONY: test-vm $(VM_RUNS) test-vm-arm64 arm64
 
@@ -11,12 +14,12 @@ test-vm: $(VM_RUNS) test-vm-arm64
 
 $(VM_RUNS): test-vm-%: test-programs
 	tools/vm/run $(firstword $(subst -, ,$*)) LOOPWATCH_BUILD=$(BUILD) \
-		LOOPWATCH_HOOK=$(lastword $(subst -, ,$*)) $(VM_PYTEST) $(or $(TESTS),tests/system)
+		LOOPWATCH_HOOK=$(lastword $(subst -, ,$*)) $(VM_PYTEST) $(or $(TESTS),$(VM_TESTS))
 
 # The arm64 guest has none of the packaged servers, so it runs the tests that need none.
 ARM64_BUILD := build/arm64
 ARM64_ROOT := $(abspath $(VM)/arm64/root)
-ARM64_TESTS := $(addprefix tests/system/test_,iterations.py unending_stalls.py)
+ARM64_TESTS := $(patsubst %,tests/system/test_%.py,iterations unending_stalls)
 ARM64_SERVERS := $(patsubst %,$(ARM64_BUILD)/tests/servers/%_loop, \
 	epoll poll select io_uring libevent libuv)
 
