@@ -45,7 +45,10 @@ def slow_mount(lab: Lab, open_ms: int = 0, read_ms: int = 0) -> tuple[Process, P
 
 
 def limit_cpu(lab: Lab, process: Process, quota_ms: int, period_ms: int) -> Path:
-    """Moves a process to a new cgroup with that quota, and returns the cgroup's directory."""
+    """Moves a process to a new cgroup with that quota, and returns the cgroup's directory.
+
+    Its weight is high, so that on a busy machine it is still the quota that holds the process up.
+    """
     version_1 = (CGROUPS / "cpu" / "cpu.cfs_quota_us").exists()
     cgroup = (CGROUPS / "cpu" if version_1 else CGROUPS) / lab.dir.name
     cgroup.mkdir()
@@ -53,9 +56,11 @@ def limit_cpu(lab: Lab, process: Process, quota_ms: int, period_ms: int) -> Path
     if version_1:
         (cgroup / "cpu.cfs_period_us").write_text(f"{period_ms}000")
         (cgroup / "cpu.cfs_quota_us").write_text(f"{quota_ms}000")
+        (cgroup / "cpu.shares").write_text("100000")
     else:
         (CGROUPS / "cgroup.subtree_control").write_text("+cpu")
         (cgroup / "cpu.max").write_text(f"{quota_ms}000 {period_ms}000")
+        (cgroup / "cpu.weight").write_text("10000")
     (cgroup / "cgroup.procs").write_text(str(process.pid))
     return cgroup
 
