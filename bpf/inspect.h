@@ -111,6 +111,7 @@ static __always_inline void snapshot_take(struct task_struct *task)
 	struct pt_regs *regs = user_regs(task);
 	struct slot slot = slot_of(task);
 	int syscall = REGS_SYSCALL(regs);
+	bool on_storage = task->__state & TASK_UNINTERRUPTIBLE;
 	int fd = query.fd >= 0 ? query.fd : (int)REGS_ARG0(regs);
 	long size;
 
@@ -127,6 +128,10 @@ static __always_inline void snapshot_take(struct task_struct *task)
 		(BPF_CORE_READ(task, mm, mmap_lock.count.counter) & RWSEM_WRITER_LOCKED);
 	snapshot.events_wait = false;
 	snapshot.unix_path[0] = '\0';
+	/* A socket's own waits can be interrupted, so this one is for the data that it is to send.
+	 */
+	if (query.fd < 0 && syscall == __NR_sendfile && on_storage)
+		fd = REGS_ARG1(regs);
 	snapshot_file(file_of(task, fd));
 	snapshot.file.fd = fd;
 	wait_of(task, &snapshot.wait);
@@ -140,7 +145,8 @@ static __always_inline void snapshot_take(struct task_struct *task)
 	snapshot.kernel_depth = size > 0 ? (__u64)size / sizeof(__u64) : 0;
 	if (snapshot.state == PROBE_RUNQUEUE && bpf_core_field_exists(task->se.cfs_rq))
 		peer_set(&snapshot.hog, BPF_CORE_READ(task, se.cfs_rq, rq, curr), -1);
-	else if (syscall < 0)
+	else if (syscall < 0 || (on_storage && snapshot.file.type >= PROBE_FILE_PIPE &&
+				 snapshot.file.type <= PROBE_FILE_SOCKET))
 		find_fault(task);
 }
 

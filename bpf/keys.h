@@ -35,14 +35,13 @@ key_add(struct probe_thread *thread, const struct probe_wait *wait, enum probe_r
 	return key;
 }
 
-/* A poll or select that has a listener outlives its first descriptor. */
 static __always_inline bool loop_is_closed(struct task_struct *task, struct probe_thread *thread)
 {
 	struct probe_wait *own = &thread->wait;
 
-	if (own->fd < 0 || (thread->settled && !probe_wait_instance(own)))
-		return false;
-	return file_of(task, own->fd) != own->file;
+	if (thread->anchor_file)
+		return file_of(task, thread->anchor_fd) != thread->anchor_file;
+	return own->fd >= 0 && file_of(task, own->fd) != own->file;
 }
 
 static __always_inline void loop_leave(struct slot slot, const struct moment *now)
@@ -50,6 +49,7 @@ static __always_inline void loop_leave(struct slot slot, const struct moment *no
 	span_close(slot.at, slot.index, now, PROBE_ABANDONED);
 	slot.at->start_ns = 0;
 	slot.at->wait.kind = PROBE_NO_WAIT;
+	slot.at->anchor_file = 0;
 	slot.at->settled = false;
 	slot.at->shared = false;
 	__builtin_memset(slot.at->keys, 0, sizeof(slot.at->keys));

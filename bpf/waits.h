@@ -71,8 +71,12 @@ static __always_inline bool wait_is_own(struct probe_thread *thread, struct prob
 static __always_inline void on_create(struct task_struct *task)
 {
 	struct slot slot = slot_of(task);
+	__u32 pid = task_pid(task);
+	struct probe_target *target = bpf_map_lookup_elem(&targets, &pid);
 	struct moment now;
 
+	if (target)
+		target->created_ns = now_ns();
 	if (slot.at && slot.at->wait.kind && !slot.at->spare && loop_is_closed(task, slot.at)) {
 		moment_take(slot.at, &now);
 		loop_leave(slot, &now);

@@ -24,11 +24,12 @@
 struct probe_target {
 	__u64 threshold_ns;
 	__u64 image; /* differs after each fork and exec */
+	__u64 created_ns; /* when it last made an epoll or io_uring instance */
 	__u16 rule; /* PROBE_NO_RULE: offered to user space, and not taken */
 	__u16 named;
 	__u32 unused;
 };
-_Static_assert(sizeof(struct probe_target) == 24, "shared layout");
+_Static_assert(sizeof(struct probe_target) == 32, "shared layout");
 
 enum probe_state {
 	/* Off the CPU with work in hand. Time in these states is kept. */
@@ -174,6 +175,8 @@ struct probe_thread {
 	__u8 gone;
 	__u8 settled; /* set by user space: only its word replaces this loop while it is open */
 	__u8 shared; /* set by user space: threads take turns, so long iterations mean nothing */
+	__u64 anchor_file; /* set by user space: a poll loop lasts while anchor_fd is this file */
+	__s64 anchor_fd;
 	struct probe_key keys[PROBE_KEYS];
 	__u64 announce_debt_ns; /* limits how fast new keys are announced */
 	__u32 next_victim;
@@ -182,7 +185,7 @@ struct probe_thread {
 	struct probe_counts counts;
 	struct probe_witnesses witnesses;
 };
-_Static_assert(sizeof(struct probe_thread) == 1016, "shared layout");
+_Static_assert(sizeof(struct probe_thread) == 1040, "shared layout");
 
 #define PROBE_REGS 32
 

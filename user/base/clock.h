@@ -25,3 +25,10 @@ static inline struct timespec clock_timespec(uint64_t ns)
 {
 	return (struct timespec){ .tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S };
 }
+
+static inline struct timespec clock_time_left(uint64_t deadline_ns)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	return clock_timespec(deadline_ns > now_ns ? deadline_ns - now_ns : 0);
+}

@@ -30,3 +30,13 @@ struct slot_reading slot_read(const struct probe_thread *slot)
 	probe_clock_advance(&clock, reading.now_ns, &reading.spent);
 	return reading;
 }
+
+void slot_restart(struct probe_thread *slot, uint64_t start_ns)
+{
+	struct slot_reading reading = slot_read(slot);
+	__u64 expected_ns = start_ns;
+
+	if (start_ns && __atomic_compare_exchange_n(&slot->start_ns, &expected_ns, reading.now_ns,
+						    false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+		slot->start_spent = reading.spent;
+}

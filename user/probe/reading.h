@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopwatch_probe.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* One field of a slot, read once. */
@@ -18,6 +19,9 @@ struct slot_reading {
 };
 
 struct slot_reading slot_read(const struct probe_thread *slot);
+
+/* If the iteration from `start_ns` is still in progress, has a new one begin now in its place. */
+void slot_restart(struct probe_thread *slot, uint64_t start_ns);
 
 /* When the iteration in progress began, or 0. Cheaper than slot_read(). */
 static inline uint64_t slot_start_ns(const struct probe_thread *slot)

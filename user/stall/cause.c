@@ -56,6 +56,14 @@ static const char *call_name(const struct stack *stack)
 	return NULL;
 }
 
+bool stack_moves_data(const struct stack *stack)
+{
+	const char *call = call_name(stack) ?: "";
+
+	return strstr(call, "read") || strstr(call, "write") || strstr(call, "send") ||
+	       strstr(call, "recv");
+}
+
 static struct reason in_the_kernel(const struct stack *stack)
 {
 	const char *call = call_name(stack);
@@ -144,8 +152,10 @@ static struct reason blocked(const struct scene *scene, const struct stack *stac
 {
 	struct reason reason;
 
+	if (scene->faults || (scene->syscall < 0 && has_frame(stack, LANG_KERNEL, faults)))
+		return (struct reason){ CAUSE_FAULT, NULL };
 	if (scene->syscall < 0)
-		return (struct reason){ scene->faults ? CAUSE_FAULT : CAUSE_UNKNOWN, NULL };
+		return (struct reason){ CAUSE_UNKNOWN, NULL };
 
 	reason = in_a_call(scene, stack);
 	/* The resolver also asks local daemons, and servers on other ports. */

@@ -25,5 +25,8 @@ struct reason {
 /* `stack` may be NULL. */
 struct reason cause_of(const struct scene *scene, const struct stack *stack);
 
+/* Whether the kernel's frames show a read or a write of a socket. */
+bool stack_moves_data(const struct stack *stack);
+
 /* Of several files that one wait watches, the one that says most about it, or NULL. */
 const struct probe_file *cause_pick_file(const GArray *files);

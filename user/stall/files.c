@@ -136,6 +136,21 @@ bool files_serve(const GArray *files)
 	return connections > 1 || files_have(files, PROBE_FILE_LISTENS);
 }
 
+const struct probe_file *files_anchor(const GArray *files)
+{
+	const struct probe_file *anchor = NULL;
+
+	for_each_file(file, files) {
+		if (file->flags & PROBE_FILE_LISTENS)
+			return file;
+		/* Connections come and go, but a loop that has some keeps its wake-up descriptor.
+		 */
+		if (!anchor && (!file_is_socket(file) || (file->flags & PROBE_FILE_PAIRED)))
+			anchor = file;
+	}
+	return files_serve(files) ? anchor : NULL;
+}
+
 bool files_include(const GArray *files, uint64_t wanted)
 {
 	for_each_file(file, files)

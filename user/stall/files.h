@@ -31,5 +31,7 @@ char *file_socket_name(const struct probe_file *file, const char *unix_path);
 bool files_have(const GArray *files, enum probe_file_flag flag);
 /* Whether a loop with these files holds up more than one client when it stalls. */
 bool files_serve(const GArray *files);
+/* The file that a poll loop is likely to keep for as long as it runs, or NULL. */
+const struct probe_file *files_anchor(const GArray *files);
 bool files_include(const GArray *files, uint64_t file);
 struct waiting files_waiting(const GArray *files);

@@ -8,8 +8,8 @@
 #define CALLBACK_FRAMES 2
 
 static const char *const drivers[] = {
-	"uv_run",      "event_base_loop", "ev_run", "g_main_loop_run", "sd_event_loop", "aeMain",
-	"run_forever", "mainLoop",	  NULL,
+	"uv_run", "event_base_loop", "ev_run",	      "g_main_loop_run", "sd_event_loop",
+	"aeMain", "run_forever",     "serve_forever", "mainLoop",	 NULL,
 };
 
 static const char *const shared_runtimes[] = {
@@ -59,10 +59,10 @@ static bool has_function(const struct stack *stack, const char *const *patterns)
 	return false;
 }
 
-static bool has_module(const struct stack *stack, const char *suffix)
+static bool has_module(const struct stack *stack, const char *part)
 {
 	for (unsigned int i = 0; i < stack->depth; i++)
-		if (stack->frames[i].module && strstr(stack->frames[i].module, suffix))
+		if (stack->frames[i].module && strstr(stack->frames[i].module, part))
 			return true;
 	return false;
 }
@@ -113,12 +113,37 @@ bool stack_is_parked(const struct stack *stack)
 	return has_function(stack, parkers);
 }
 
+bool wait_is_modest(const struct wait_facts *own)
+{
+	return !own->serves && !probe_wait_instance(&own->wait);
+}
+
+/* The library, other than the C library, through which native code reached its wait. Or NULL. */
+static const char *waiting_library(const struct stack *wait)
+{
+	for (unsigned int i = 1;
+	     wait && !is_python(wait) && i < wait->depth && !wait->frames[i].own; i++)
+		if (wait->frames[i].module != wait->frames[0].module)
+			return wait->frames[i].module;
+	return NULL;
+}
+
+/* A client library polls its socket and its own wake-up descriptor, and then returns. */
+static bool has_left_library(const struct stack *stack, const struct wait_facts *own)
+{
+	const char *library = wait_is_modest(own) ? waiting_library(own->stack) : NULL;
+
+	return library && is_whole(stack) && !has_module(stack, library);
+}
+
 enum whereabouts stack_whereabouts(const struct stack *stack, const struct wait_facts *own)
 {
 	const struct stack *wait = own->stack;
 
 	if (stack_has_driver(stack))
 		return LOOP_INSIDE;
+	if (has_left_library(stack, own))
+		return LOOP_LEFT;
 	if (wait ? !stack_has_driver(wait) && !wait->interpreter_unread : !is_python(stack))
 		return LOOP_UNKNOWN;
 	if (!stack || stack->interpreter_unread)
@@ -211,11 +236,12 @@ enum probe_role wait_judge(const struct wait_facts *own, const struct wait_facts
 		return PROBE_LEAD;
 	if (same_kind && same_calls(own->stack, other->stack))
 		return PROBE_OWN;
-	/* Callbacks do not run servers of their own. */
-	if (other->listens && other->wait.kind != PROBE_IO_URING &&
-	    !(where == LOOP_INSIDE && stack_has_driver(own->stack) && own->listens))
+	if (!other->listens || other->wait.kind == PROBE_IO_URING)
+		return PROBE_NESTED;
+	/* A callback seldom waits on a listener, but a loop may well wait in two places in turn. */
+	if (!own->listens)
 		return PROBE_LEAD;
-	return PROBE_NESTED;
+	return where == LOOP_INSIDE && stack_has_driver(own->stack) ? PROBE_NESTED : PROBE_OWN;
 }
 
 bool wait_is_under_a_loop(const struct wait_facts *first)

@@ -14,6 +14,7 @@ struct wait_facts {
 	struct probe_wait wait;
 	const struct stack *stack;
 	bool listens;
+	bool serves;
 	bool has_waker; /* it watches half of a socket pair */
 	bool watches_loop; /* it waits, among others, for the present loop's instance */
 };
@@ -25,6 +26,9 @@ enum probe_role wait_judge(const struct wait_facts *own, const struct wait_facts
 bool wait_is_under_a_loop(const struct wait_facts *first);
 /* Whether it belongs to a runtime whose threads take turns to wait. */
 bool wait_is_shared(const struct stack *wait, const char *comm);
+
+/* Whether it is a poll or select that serves nobody else, and so may be mere blocking I/O. */
+bool wait_is_modest(const struct wait_facts *own);
 
 enum whereabouts {
 	LOOP_UNKNOWN,

@@ -162,6 +162,12 @@ uint64_t spin_watch(struct watchdog *watchdog, struct thread *thread, uint64_t n
 	bool awake = slot_start_ns(slot) && thread->crew && !slot->spare && !slot->shared;
 	bool spins = awake && since_ns && since_ns >= awake_ns;
 
+	/* A loop that has stopped turning has a stall of another kind. */
+	if (spins && thread->raised && !thread->alarm.starved) {
+		episode_end_at(watchdog, &thread->spin, thread->span->start_ns, PROBE_RETURNED);
+		thread->spin_since_ns = 0;
+		return NEVER;
+	}
 	if (thread->spin && (!spins || since_ns != thread->spin->start_ns))
 		episode_end_at(watchdog, &thread->spin,
 			       SLOT_GET(slot->clock.state) == PROBE_IDLE ? slot->clock.since_ns :

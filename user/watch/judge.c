@@ -136,6 +136,8 @@ static void overrule(struct analyst *analyst, struct thread *thread, const struc
 	reports_dismiss(analyst, thread, until);
 	thread->ignore_before_ns = MAX(thread->ignore_before_ns, start_ns + 1);
 	inspect_adopt(analyst->probe, thread->pid, thread->tid);
+	if (role == PROBE_OWN)
+		slot_restart(thread->slot, start_ns);
 }
 
 static bool is_better_own_wait(const struct watched_loop *loop, const struct wait_facts *facts)

@@ -28,7 +28,7 @@ static struct action_loop action_facts(const struct watched_loop *loop)
 		.named = process->named,
 		.serves = loop->serves,
 		.in_doubt = loop->crew.shared || loop->crew.threads->len - loop->spares > 1 ||
-			    (polls && !loop->listeners->len) ||
+			    (polls && (!loop->listeners->len || !loop->account.total.iterations)) ||
 			    (loop->presumed && process->guessed),
 	};
 }
@@ -123,6 +123,20 @@ bool loop_is_reported(struct analyst *analyst, struct watched_loop *loop)
 	return true;
 }
 
+/* Without one, a poll loop ends with the first descriptor of its last wait. */
+static void set_anchor(struct thread *thread, const struct probe_file *anchor)
+{
+	struct probe_thread *slot = thread->slot;
+
+	if (anchor && anchor->file == slot->anchor_file)
+		return;
+	SLOT_SET(slot->anchor_file, 0);
+	if (!anchor)
+		return;
+	SLOT_SET(slot->anchor_fd, anchor->fd);
+	SLOT_SET(slot->anchor_file, anchor->file);
+}
+
 static void learn_files(struct analyst *analyst, struct watched_loop *loop, struct thread *thread,
 			const GArray *files)
 {
@@ -143,6 +157,9 @@ static void learn_files(struct analyst *analyst, struct watched_loop *loop, stru
 	if (loop->listeners->len && loop->wait.kind != PROBE_IO_URING)
 		SLOT_SET(thread->slot->settled, true);
 
+	if (!probe_wait_instance(&loop->wait) && files->len)
+		set_anchor(thread, files_anchor(files));
+
 	facts = action_facts(loop);
 	ACTIONS_CALL(loop->crew.actions, update, &facts);
 	loop_is_reported(analyst, loop);
@@ -157,6 +174,7 @@ void loop_refresh(struct analyst *analyst, struct watched_loop *loop)
 	if (!thread || thread->slot->wait.kind != loop->wait.kind ||
 	    probe_wait_instance(&thread->slot->wait) != probe_wait_instance(&loop->wait))
 		return;
+	loop_harvest(loop);
 	files = loop_files(analyst->probe, thread);
 	learn_files(analyst, loop, thread, files);
 }
@@ -167,6 +185,7 @@ struct wait_facts loop_wait_facts(const struct watched_loop *loop)
 		.wait = loop->wait,
 		.stack = loop->wait_stack,
 		.listens = loop->listeners->len,
+		.serves = loop->serves,
 		.has_waker = loop->has_waker,
 	};
 }
@@ -186,14 +205,13 @@ static bool lacks_wait_stack(const struct watched_loop *loop, uint64_t now_ns)
 	       loop->id && now_ns < loop->reported_ns + WAIT_STACK_PATIENCE_NS;
 }
 
-/* A loop's descriptors matter until it is known to serve, and for as long as it is steered. */
+/* A loop's descriptors matter until it is known to serve, while it is acted on, and if it polls. */
 static bool needs_files(const struct watched_loop *loop)
 {
 	const struct rule *rule = loop->process->rule;
-	bool polls = !probe_wait_instance(&loop->wait);
 
 	return !loop->id || rule->steer || (rule->kill_after_ns && !loop->serves) ||
-	       (polls && !loop->listeners->len);
+	       !probe_wait_instance(&loop->wait);
 }
 
 static void refresh_if_due(struct analyst *analyst, struct watched_loop *loop, uint64_t now_ns)
@@ -236,13 +254,48 @@ bool loops_have_instance(const struct analyst *analyst, uint64_t instance)
 	return false;
 }
 
-static struct watched_loop *loop_find(const struct process *process, uint64_t instance)
+/* A new instance can have a closed one's address, if one was made since that was last waited on. */
+static bool may_be_closed(struct analyst *analyst, const struct watched_loop *loop)
 {
-	for (unsigned int i = 0; instance && i < process->loops->len; i++) {
-		struct watched_loop *loop = process->loops->pdata[i];
+	struct probe_target target = {};
 
-		if (probe_wait_instance(&loop->wait) == instance)
+	probe_target_get(analyst->probe, loop->process->pid, &target);
+	for (unsigned int i = 0; i < loop->crew.threads->len; i++) {
+		const struct probe_thread *slot =
+			((struct thread *)loop->crew.threads->pdata[i])->slot;
+
+		if (slot->wait.kind && slot->wait.file == loop->wait.file &&
+		    (slot->entered_ns > target.created_ns || slot->clock.state == PROBE_IDLE))
+			return false;
+	}
+	return !loop->presumed;
+}
+
+/* Threads of a loop that was not closed after all join again at their next wait. */
+static void disband(struct analyst *analyst, struct watched_loop *loop)
+{
+	for (unsigned int left = loop->crew.threads->len; left; left--) {
+		struct thread *thread = loop->crew.threads->pdata[left - 1];
+
+		loop_leave(analyst, thread);
+		judge_ask_for_stacks(thread);
+	}
+}
+
+static struct watched_loop *loop_find(struct analyst *analyst, const struct thread *thread,
+				      uint64_t instance)
+{
+	const GPtrArray *loops = thread->process->loops;
+
+	for (unsigned int i = 0; instance && i < loops->len; i++) {
+		struct watched_loop *loop = loops->pdata[i];
+
+		if (probe_wait_instance(&loop->wait) != instance)
+			continue;
+		if (thread->slot->spare || !may_be_closed(analyst, loop))
 			return loop;
+		disband(analyst, loop);
+		break;
 	}
 	return NULL;
 }
@@ -295,7 +348,7 @@ static void crew_add(struct watched_loop *loop, struct thread *thread,
 void loop_join(struct analyst *analyst, struct thread *thread, const struct wait_facts *first,
 	       const GArray *files, bool found_asleep)
 {
-	struct watched_loop *loop = loop_find(thread->process, probe_wait_instance(&first->wait));
+	struct watched_loop *loop = loop_find(analyst, thread, probe_wait_instance(&first->wait));
 
 	if (!loop)
 		loop = loop_new(analyst, thread, first);

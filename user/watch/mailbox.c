@@ -72,8 +72,7 @@ GQueue mailbox_collect(struct mailbox *mailbox)
 
 void poll_until(struct pollfd *fds, size_t count, uint64_t deadline_ns)
 {
-	uint64_t now_ns = clock_now_ns();
-	struct timespec timeout = clock_timespec(deadline_ns > now_ns ? deadline_ns - now_ns : 0);
+	struct timespec timeout = clock_time_left(deadline_ns);
 
 	ppoll(fds, count, deadline_ns == NEVER ? NULL : &timeout, NULL);
 }

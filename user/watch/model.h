@@ -69,6 +69,7 @@ struct thread {
 	struct spin_watch {
 		struct spin_detector detector;
 		struct slot_reading last; /* at the last look */
+		bool found;
 		uint64_t iterations;
 		uint64_t awake_ns;
 		uint64_t first_ns; /* the first look since the thread last slept */
@@ -104,7 +105,9 @@ struct episode {
 	uint64_t missed_ns; /* when it was first seen not to, without word from the probes */
 
 	struct sampling *sampling; /* the sampler's */
-	char *resource; /* from the sampler: the descriptor of a spin */
+	/* From the sampler, for a spin. */
+	char *resource;
+	bool unproven; /* its descriptor would look the same if it were being served */
 	struct report *report; /* the analyst's */
 };
 

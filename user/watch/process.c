@@ -3,7 +3,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "watch/model.h"
+
+/* Finding a pipe's other end takes a walk over every descriptor on the host. */
+#define PIPE_WALK_DUTY 1000
 
 static unsigned int process_hash(const void *process)
 {
@@ -114,4 +118,35 @@ void process_capture(struct process *process, struct capture *capture)
 	pthread_mutex_lock(&process->capture_lock);
 	space_capture(process->space, capture);
 	pthread_mutex_unlock(&process->capture_lock);
+}
+
+static pid_t only_other_holder(const GArray *ends, pid_t pid, const struct probe_file *end)
+{
+	pid_t holder = 0;
+
+	for_each_file(other, ends) {
+		if (!((other->flags ^ end->flags) & PROBE_FILE_WRITES) || (pid_t)other->pid == pid)
+			continue;
+		if (holder && holder != (pid_t)other->pid)
+			return 0;
+		holder = other->pid;
+	}
+	return holder;
+}
+
+const struct probe_peer *process_pipe_peer(struct probe *probe, struct process *process,
+					   const struct probe_file *end)
+{
+	uint64_t began_ns = clock_now_ns();
+	struct probe_snapshot snapshot = {};
+	g_autoptr(GArray) ends = NULL;
+
+	if (end->inode == process->pipe_inode && began_ns < process->pipe_stale_ns)
+		return &process->pipe_peer;
+	ends = inspect_pipe_ends(probe, end->inode);
+	inspect_thread(probe, only_other_holder(ends, process->pid, end), 0, &snapshot);
+	process->pipe_inode = end->inode;
+	process->pipe_stale_ns = began_ns + (clock_now_ns() - began_ns) * PIPE_WALK_DUTY;
+	process->pipe_peer = snapshot.self;
+	return &process->pipe_peer;
 }

@@ -1,8 +1,8 @@
 /* A watched program image, for as long as one of its threads has a slot. The analyst's. */
 #pragma once
 
+#include "probe/inspect.h"
 #include "probe/origin.h"
-#include "probe/probe.h"
 #include "stack/space.h"
 #include "stall/rule.h"
 
@@ -18,6 +18,11 @@ struct process {
 	struct origin origin;
 	struct space *space;
 	pthread_mutex_t capture_lock;
+
+	/* The last answer of process_pipe_peer(). */
+	uint64_t pipe_inode;
+	uint64_t pipe_stale_ns;
+	struct probe_peer pipe_peer;
 };
 
 struct processes {
@@ -39,3 +44,7 @@ bool process_notice_end(struct processes *processes, struct process *process);
 
 /* space_capture(), from either the sampler or the analyst. Takes NULL. */
 void process_capture(struct process *process, struct capture *capture);
+
+/* The process at the other end of one of its pipes, if there is just one. Else its PID is 0. */
+const struct probe_peer *process_pipe_peer(struct probe *probe, struct process *process,
+					   const struct probe_file *end);

@@ -1,6 +1,7 @@
 #include "watch/reports.h"
 
 #include <fnmatch.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "probe/peek.h"
@@ -9,6 +10,7 @@
 
 /* One stack that lacks the loop's driver could be a mistake of unwinding. */
 #define SAMPLES_TO_PAUSE 2
+#define SAMPLES_TO_PROVE_SPIN 32
 #define DOUBT_NS NS_PER_S
 
 struct report {
@@ -26,10 +28,8 @@ struct report {
 	bool vouched; /* a sample has shown the thread where a stall can be */
 	bool doubted; /* one has shown that it may have left its loop */
 	unsigned int outside; /* samples in a row that show the thread to have left its loop */
+	unsigned int proof; /* samples that agree with a spin */
 	uint64_t judged_sp;
-
-	uint64_t pipe_inode;
-	struct probe_peer pipe_peer;
 };
 
 static bool is_ignored(const struct rule *rule, const struct stack *stack)
@@ -172,24 +172,6 @@ static void write_if_due(struct analyst *analyst, struct report *report)
 	report->due = (struct measure){};
 }
 
-/* The process at a pipe's other end, if there is just one. */
-static struct probe_peer pipe_peer(struct analyst *analyst, pid_t pid, const struct probe_file *end)
-{
-	g_autoptr(GArray) ends = inspect_pipe_ends(analyst->probe, end->inode);
-	struct probe_snapshot snapshot = {};
-	pid_t peer = 0;
-
-	for_each_file(other, ends) {
-		if (!((other->flags ^ end->flags) & PROBE_FILE_WRITES) || (pid_t)other->pid == pid)
-			continue;
-		if (peer && peer != (pid_t)other->pid)
-			return snapshot.self;
-		peer = other->pid;
-	}
-	inspect_thread(analyst->probe, peer, 0, &snapshot);
-	return snapshot.self;
-}
-
 static const struct probe_peer *blocker_of(struct analyst *analyst, struct report *report,
 					   const struct sample *sample, enum cause cause)
 {
@@ -201,11 +183,7 @@ static const struct probe_peer *blocker_of(struct analyst *analyst, struct repor
 		return &sample->child;
 	if (cause != CAUSE_PIPE || file->type != PROBE_FILE_PIPE)
 		return &sample->blocker;
-	if (file->inode != report->pipe_inode) {
-		report->pipe_inode = file->inode;
-		report->pipe_peer = pipe_peer(analyst, report->episode->thread->pid, file);
-	}
-	return &report->pipe_peer;
+	return process_pipe_peer(analyst->probe, report->episode->thread->process, file);
 }
 
 static struct stack *unwind(const struct thread *thread, const struct capture *capture)
@@ -213,15 +191,39 @@ static struct stack *unwind(const struct thread *thread, const struct capture *c
 	return capture->stack ? space_unwind(thread->process->space, capture, SPACE_LINES) : NULL;
 }
 
+/*
+ * Unix and UDP sockets keep no count that shows progress, so a spin on one must also have been
+ * sampled for a while with no read or write.
+ */
+static enum whereabouts spin_whereabouts(struct report *report, const struct sample *sample,
+					 const struct stack *stack)
+{
+	if (report->vouched || !report->episode->unproven)
+		return LOOP_INSIDE;
+	if (report->outside || stack_moves_data(stack))
+		return LOOP_LEFT;
+	report->proof += sample->scene.state == PROBE_RUNNING;
+	return report->proof < SAMPLES_TO_PROVE_SPIN ? LOOP_PERHAPS_LEFT : LOOP_INSIDE;
+}
+
 /* A program that has left its loop has paused it, and a parked worker holds nothing up. */
-static enum whereabouts whereabouts(const struct report *report, const struct stack *stack)
+static enum whereabouts whereabouts(struct report *report, const struct sample *sample,
+				    const struct stack *stack)
 {
 	const struct thread *thread = report->episode->thread;
 	struct wait_facts own = loop_wait_facts(thread->loop);
+	bool waits_for_work = sample->scene.state == PROBE_BLOCKED &&
+			      sample->scene.syscall == SYS_futex && !sample->blocker.pid;
 
+	if (report->episode->kind == EPISODE_SPIN)
+		return spin_whereabouts(report, sample, stack);
 	if (report->episode->kind == EPISODE_TURN)
 		return stack_is_parked(stack) ? LOOP_LEFT : LOOP_INSIDE;
-	return thread->slot->spare ? LOOP_INSIDE : stack_whereabouts(stack, &own);
+	if (thread->slot->spare)
+		return LOOP_INSIDE;
+	if (waits_for_work && wait_is_modest(&own) && !stack_has_driver(stack))
+		return LOOP_LEFT;
+	return stack_whereabouts(stack, &own);
 }
 
 static void testify(struct analyst *analyst, struct report *report, const struct sample *sample,
@@ -255,7 +257,7 @@ static void on_sample(struct analyst *analyst, struct report *report, const stru
 			return;
 	}
 	stack = unwind(thread, &sample->capture);
-	where = whereabouts(report, stack);
+	where = whereabouts(report, sample, stack);
 	if (where != LOOP_LEFT)
 		testify(analyst, report, sample, stack);
 	stack_unref(stack);
@@ -328,7 +330,7 @@ static void on_end(struct analyst *analyst, struct report *report, const struct 
 	/* Where no sample vouches for it, coming back to the wait clears a thread of a mere doubt.
 	 */
 	if (!report->written && !report->vouched &&
-	    (report->outside || (report->doubted && !returned)))
+	    (report->outside || (report->doubted && (!returned || report->episode->unproven))))
 		return;
 	if (message->outcome != PROBE_ABANDONED)
 		finish(analyst, report, returned ? STALL_ENDED : STALL_UNFINISHED,

@@ -102,9 +102,11 @@ static void answer_spin(struct sampler *sampler, struct thread *thread)
 
 	if (!watch->first_ns || awake_ns != watch->awake_ns)
 		*watch = (struct spin_watch){ .awake_ns = awake_ns, .first_ns = reading.now_ns };
-	else if (!thread->spin_since_ns && !has_burned(watch, &reading, iterations))
+	else if (!thread->spin_since_ns &&
+		 (watch->found || !has_burned(watch, &reading, iterations)))
 		watch->detector.agreed = 0;
 	verdict = look_for_spin(sampler, thread, &reading);
+	watch->found = verdict == SPIN_FOUND;
 	watch->last = reading;
 	watch->iterations = iterations;
 
@@ -132,9 +134,12 @@ static void on_arm(struct sampler *sampler, struct episode *episode)
 {
 	struct thread *thread = episode->thread;
 
-	if (episode->kind == EPISODE_SPIN)
-		episode->resource =
-			file_name(sampler->probe, thread->tid, &thread->spin_watch.detector.stuck);
+	if (episode->kind == EPISODE_SPIN) {
+		const struct probe_file *stuck = &thread->spin_watch.detector.stuck;
+
+		episode->resource = file_name(sampler->probe, thread->tid, stuck);
+		episode->unproven = stuck->type != PROBE_FILE_TCP && stuck->type != PROBE_FILE_PIPE;
+	}
 	sampling_begin(sampler, episode);
 }
 

@@ -42,15 +42,16 @@ static struct turns turns_read(const struct crew *crew)
 static uint64_t turn_follow(struct watchdog *watchdog, struct thread *thread, uint64_t now_ns)
 {
 	struct episode *episode = thread->span;
-	uint64_t entered_ns, next_ns;
+	struct turns turns;
+	uint64_t next_ns;
 
 	if (!thread->crew || !thread->crew->owner || episode->kind != EPISODE_TURN) {
 		episode_end_at(watchdog, &thread->span, episode->seen_ns, PROBE_ABANDONED);
 		return now_ns;
 	}
-	entered_ns = turns_read(thread->crew).entered_ns;
-	if (entered_ns > episode->start_ns) {
-		episode_end_at(watchdog, &thread->span, entered_ns, PROBE_RETURNED);
+	turns = turns_read(thread->crew);
+	if (turns.entered_ns > episode->start_ns || turns.polled) {
+		episode_end_at(watchdog, &thread->span, turns.entered_ns, PROBE_RETURNED);
 		return now_ns;
 	}
 	next_ns = episode_follow(watchdog, episode);

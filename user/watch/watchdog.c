@@ -1,6 +1,7 @@
 #include "watch/watchdog.h"
 
 #include <errno.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -13,6 +14,8 @@
 int watchdog_init(struct watchdog *watchdog, struct probe *probe, const struct rule *rules,
 		  unsigned int rule_count, struct mailbox *out)
 {
+	struct epoll_event edge = { .events = EPOLLIN | EPOLLET };
+
 	watchdog->probe = probe;
 	watchdog->out = out;
 	watchdog->rules = rules;
@@ -23,13 +26,23 @@ int watchdog_init(struct watchdog *watchdog, struct probe *probe, const struct r
 			    MAX(rules[i].threshold_ns / PROBE_ARM_DIVISOR, MIN_PERIOD_NS));
 	lock_init(&watchdog->roster_lock);
 	watchdog->kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	return watchdog->kick_fd < 0 ? -errno : 0;
+	watchdog->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	/*
+	 * The ring is readable while a probe is still writing to it. If the watchdog had preempted
+	 * that probe, a level-triggered wait would never let it finish.
+	 */
+	if (epoll_ctl(watchdog->epoll_fd, EPOLL_CTL_ADD, probe_events_fd(probe), &edge) ||
+	    epoll_ctl(watchdog->epoll_fd, EPOLL_CTL_ADD, watchdog->kick_fd, &edge))
+		return -errno;
+	return 0;
 }
 
 void watchdog_clear(struct watchdog *watchdog)
 {
-	if (watchdog->kick_fd > 0)
-		close(watchdog->kick_fd);
+	if (!watchdog->probe)
+		return;
+	close(watchdog->kick_fd);
+	close(watchdog->epoll_fd);
 }
 
 static void thread_add(struct watchdog *watchdog, uint32_t index)
@@ -174,16 +187,22 @@ static uint64_t scan(struct watchdog *watchdog, bool *turned)
 	return next_ns;
 }
 
+static void sleep_until(struct watchdog *watchdog, uint64_t deadline_ns)
+{
+	struct timespec timeout = clock_time_left(deadline_ns);
+	struct epoll_event events[2];
+
+	epoll_pwait2(watchdog->epoll_fd, events, G_N_ELEMENTS(events),
+		     deadline_ns == NEVER ? NULL : &timeout, NULL);
+}
+
 /*
  * While loops turn, scans every period. When they have been quiet for one, asks the probes to ring
  * at the next iteration, scans once more in case that came first, and then sleeps.
  */
 static void watch_until_stopped(struct watchdog *watchdog)
 {
-	struct pollfd fds[] = { { .fd = probe_events_fd(watchdog->probe), .events = POLLIN },
-				{ .fd = watchdog->kick_fd, .events = POLLIN } };
 	uint64_t parked_ns = 0, turned_ns = 0;
-	eventfd_t kicks;
 
 	while (!watchdog->stopping) {
 		bool turned = false;
@@ -204,10 +223,7 @@ static void watch_until_stopped(struct watchdog *watchdog)
 		}
 		if (!parked_ns || now_ns < parked_ns + watchdog->period_ns)
 			next_ns = MIN(next_ns, now_ns + watchdog->period_ns);
-
-		poll_until(fds, G_N_ELEMENTS(fds), next_ns);
-		if (fds[1].revents)
-			eventfd_read(watchdog->kick_fd, &kicks);
+		sleep_until(watchdog, next_ns);
 	}
 }
 

@@ -17,6 +17,7 @@ struct watchdog {
 	struct thread *by_slot[PROBE_MAX_THREADS];
 	uint64_t scanned_ns;
 	int kick_fd;
+	int epoll_fd;
 	atomic_bool stopping;
 };
 
