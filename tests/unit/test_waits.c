@@ -5,7 +5,7 @@
 #include <cmocka.h>
 
 #include "stacks.h"
-#include "stall/waits.h"
+#include "stall/doubt.h"
 
 #define UV_WAIT "epoll_pwait uv__io_poll uv_run *main _start"
 #define ASYNCIO_WAIT \
@@ -141,6 +141,40 @@ static void culprit_is_a_library_rather_than_the_code_that_started_the_loop(void
 	assert_string_equal(stack_culprit(library)->function, "recv");
 }
 
+static void one_stray_sample_does_not_pause_a_loop(void **state)
+{
+	struct doubt doubt = {};
+
+	assert_false(doubt_weigh(&doubt, LOOP_LEFT));
+	assert_true(doubt_weigh(&doubt, LOOP_INSIDE));
+	assert_false(doubt_weigh(&doubt, LOOP_LEFT));
+	assert_false(doubt_is_settled(&doubt));
+	assert_false(doubt_weigh(&doubt, LOOP_LEFT));
+	assert_true(doubt_is_settled(&doubt));
+}
+
+static void coming_back_to_the_wait_clears_up_a_perhaps(void **state)
+{
+	struct doubt doubt = {};
+
+	doubt_weigh(&doubt, LOOP_PERHAPS_LEFT);
+	assert_true(doubt_remains(&doubt, false));
+	assert_false(doubt_remains(&doubt, true));
+}
+
+static void poll_that_serves_nobody_is_left_with_the_library_that_made_it(void **state)
+{
+	auto_stack own_stack = stack_of("poll curl_easy_perform *work _start");
+	auto_stack stack = stack_of("*compute *work _start");
+	struct wait_facts own = { .wait.kind = PROBE_POLL, .stack = own_stack };
+
+	g_ref_string_release(own_stack->frames[1].module);
+	own_stack->frames[1].module = frame_string("/usr/lib/libcurl.so.4");
+	assert_int_equal(stack_whereabouts(stack, &own), LOOP_LEFT);
+	own.serves = true;
+	assert_int_equal(stack_whereabouts(stack, &own), LOOP_UNKNOWN);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -157,6 +191,9 @@ int main(void)
 		cmocka_unit_test(loop_without_a_known_driver_is_never_left),
 		cmocka_unit_test(unread_interpreted_wait_has_a_driver_only_if_it_has_a_waker),
 		cmocka_unit_test(culprit_is_a_library_rather_than_the_code_that_started_the_loop),
+		cmocka_unit_test(one_stray_sample_does_not_pause_a_loop),
+		cmocka_unit_test(coming_back_to_the_wait_clears_up_a_perhaps),
+		cmocka_unit_test(poll_that_serves_nobody_is_left_with_the_library_that_made_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,6 @@
 /*
  * The analyst: unwinds stacks, decides which waits are loops and which episodes are stalls, and
- * writes every record. Its parts are loops.c, judge.c, reports.c and orphans.c.
+ * writes every record. Its parts are loops.c, crew.c, judge.c, reports.c, ledger.c and orphans.c.
  */
 #pragma once
 

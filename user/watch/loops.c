@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "probe/inspect.h"
 #include "watch/judge.h"
-#include "watch/reports.h"
 
 #define MIN_REFRESH_NS (2 * NS_PER_MS)
 #define MAX_REFRESH_NS NS_PER_S
@@ -75,12 +74,6 @@ bool loop_is_confirmed(struct watched_loop *loop)
 	return loop->account.total.iterations > ring || (ring && loop->serves && loop->has_stalled);
 }
 
-static void unmute(struct thread *thread, uint64_t since_ns)
-{
-	if (thread->ignore_before_ns == NEVER)
-		thread->ignore_before_ns = since_ns;
-}
-
 static uint64_t next_loop_id(void)
 {
 	static _Atomic uint64_t last_id;
@@ -113,7 +106,7 @@ bool loop_is_reported(struct analyst *analyst, struct watched_loop *loop)
 
 		if (loop->wait.kind == PROBE_IO_URING)
 			SLOT_SET(thread->slot->settled, true);
-		unmute(thread, clock_now_ns());
+		thread_unmute(thread, clock_now_ns());
 		if (!loop->wait_stack)
 			judge_ask_for_stacks(thread);
 	}
@@ -137,8 +130,8 @@ static void set_anchor(struct thread *thread, const struct probe_file *anchor)
 	SLOT_SET(slot->anchor_file, anchor->file);
 }
 
-static void learn_files(struct analyst *analyst, struct watched_loop *loop, struct thread *thread,
-			const GArray *files)
+void loop_learn_files(struct analyst *analyst, struct watched_loop *loop, struct thread *thread,
+		      const GArray *files)
 {
 	struct action_loop facts;
 
@@ -176,7 +169,7 @@ void loop_refresh(struct analyst *analyst, struct watched_loop *loop)
 		return;
 	loop_harvest(loop);
 	files = loop_files(analyst->probe, thread);
-	learn_files(analyst, loop, thread, files);
+	loop_learn_files(analyst, loop, thread, files);
 }
 
 struct wait_facts loop_wait_facts(const struct watched_loop *loop)
@@ -254,54 +247,8 @@ bool loops_have_instance(const struct analyst *analyst, uint64_t instance)
 	return false;
 }
 
-/* A new instance can have a closed one's address, if one was made since that was last waited on. */
-static bool may_be_closed(struct analyst *analyst, const struct watched_loop *loop)
-{
-	struct probe_target target = {};
-
-	probe_target_get(analyst->probe, loop->process->pid, &target);
-	for (unsigned int i = 0; i < loop->crew.threads->len; i++) {
-		const struct probe_thread *slot =
-			((struct thread *)loop->crew.threads->pdata[i])->slot;
-
-		if (slot->wait.kind && slot->wait.file == loop->wait.file &&
-		    (slot->entered_ns > target.created_ns || slot->clock.state == PROBE_IDLE))
-			return false;
-	}
-	return !loop->presumed;
-}
-
-/* Threads of a loop that was not closed after all join again at their next wait. */
-static void disband(struct analyst *analyst, struct watched_loop *loop)
-{
-	for (unsigned int left = loop->crew.threads->len; left; left--) {
-		struct thread *thread = loop->crew.threads->pdata[left - 1];
-
-		loop_leave(analyst, thread);
-		judge_ask_for_stacks(thread);
-	}
-}
-
-static struct watched_loop *loop_find(struct analyst *analyst, const struct thread *thread,
-				      uint64_t instance)
-{
-	const GPtrArray *loops = thread->process->loops;
-
-	for (unsigned int i = 0; instance && i < loops->len; i++) {
-		struct watched_loop *loop = loops->pdata[i];
-
-		if (probe_wait_instance(&loop->wait) != instance)
-			continue;
-		if (thread->slot->spare || !may_be_closed(analyst, loop))
-			return loop;
-		disband(analyst, loop);
-		break;
-	}
-	return NULL;
-}
-
-static struct watched_loop *loop_new(struct analyst *analyst, const struct thread *thread,
-				     const struct wait_facts *first)
+struct watched_loop *loop_new(struct analyst *analyst, const struct thread *thread,
+			      const struct wait_facts *first)
 {
 	struct watched_loop *loop = g_new0(struct watched_loop, 1);
 
@@ -322,70 +269,7 @@ static struct watched_loop *loop_new(struct analyst *analyst, const struct threa
 	return loop;
 }
 
-/* A second thread may have been handed the loop for good. turns.c sees whether they alternate. */
-static void crew_add(struct watched_loop *loop, struct thread *thread,
-		     const struct wait_facts *first)
-{
-	struct crew *crew = &loop->crew;
-
-	g_ptr_array_add(crew->threads, thread);
-	thread->crew = crew;
-	thread->spare = thread->slot->spare;
-	if (thread->spare) {
-		loop->spares++;
-		return;
-	}
-	if (crew->owner)
-		SLOT_SET(crew->owner->slot->shared, true);
-	crew->shared |=
-		probe_wait_instance(&first->wait) &&
-		(crew->threads->len - loop->spares > 2 || wait_is_shared(first->stack, loop->comm));
-	SLOT_SET(thread->slot->shared, crew->shared);
-	crew->owner = thread;
-	crew->handed_ns = thread->slot->entered_ns;
-}
-
-void loop_join(struct analyst *analyst, struct thread *thread, const struct wait_facts *first,
-	       const GArray *files, bool found_asleep)
-{
-	struct watched_loop *loop = loop_find(analyst, thread, probe_wait_instance(&first->wait));
-
-	if (!loop)
-		loop = loop_new(analyst, thread, first);
-	else if (first->stack && !loop->crew.shared)
-		loop_set_wait(loop, first);
-	loop->found_asleep |= found_asleep;
-	thread->loop = loop;
-	pthread_mutex_lock(&analyst->watchdog->roster_lock);
-	crew_add(loop, thread, first);
-	pthread_mutex_unlock(&analyst->watchdog->roster_lock);
-	watchdog_kick(analyst->watchdog);
-	if (files)
-		learn_files(analyst, loop, thread, files);
-}
-
-static void crew_remove(struct watched_loop *loop, struct thread *thread)
-{
-	struct crew *crew = &loop->crew;
-
-	alarm_clear(thread);
-	thread->crew = NULL;
-	g_ptr_array_remove(crew->threads, thread);
-	loop->spares -= thread->spare;
-	if (crew->owner != thread)
-		return;
-	crew->owner = NULL;
-	for (unsigned int i = 0; i < crew->threads->len; i++)
-		if (!((struct thread *)crew->threads->pdata[i])->spare)
-			crew->owner = crew->threads->pdata[i];
-	/* The loop has been handed back. */
-	if (crew->owner && !crew->shared) {
-		crew->owner->ignore_before_ns = clock_now_ns();
-		SLOT_SET(crew->owner->slot->shared, false);
-	}
-}
-
-static void loop_end(struct analyst *analyst, struct watched_loop *loop)
+void loop_end(struct analyst *analyst, struct watched_loop *loop)
 {
 	if (loop->id) {
 		analyst_begin(analyst);
@@ -400,22 +284,4 @@ static void loop_end(struct analyst *analyst, struct watched_loop *loop)
 	g_array_unref(loop->listeners);
 	stack_unref(loop->wait_stack);
 	g_free(loop);
-}
-
-void loop_leave(struct analyst *analyst, struct thread *thread)
-{
-	struct watched_loop *loop = thread->loop;
-
-	if (!loop)
-		return;
-	reports_dismiss(analyst, thread, NULL);
-	loop_is_reported(analyst, loop);
-	loop_harvest(loop);
-	thread->loop = NULL;
-	unmute(thread, 0);
-	pthread_mutex_lock(&analyst->watchdog->roster_lock);
-	crew_remove(loop, thread);
-	pthread_mutex_unlock(&analyst->watchdog->roster_lock);
-	if (!loop->crew.threads->len)
-		loop_end(analyst, loop);
 }

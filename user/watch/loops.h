@@ -36,6 +36,12 @@ void loop_join(struct analyst *analyst, struct thread *thread, const struct wait
 	       const GArray *files, bool found_asleep);
 /* Takes `thread` out of its loop, if it has one. A loop ends with its last thread. */
 void loop_leave(struct analyst *analyst, struct thread *thread);
+
+/* With no thread yet. */
+struct watched_loop *loop_new(struct analyst *analyst, const struct thread *thread,
+			      const struct wait_facts *first);
+void loop_end(struct analyst *analyst, struct watched_loop *loop);
+
 struct wait_facts loop_wait_facts(const struct watched_loop *loop);
 /* Takes `facts` as the loop's own wait from now on. */
 void loop_set_wait(struct watched_loop *loop, const struct wait_facts *facts);
@@ -44,6 +50,9 @@ void loop_set_wait(struct watched_loop *loop, const struct wait_facts *facts);
 bool loop_is_reported(struct analyst *analyst, struct watched_loop *loop);
 /* Whether it has waited as a loop does. */
 bool loop_is_confirmed(struct watched_loop *loop);
+/* Takes note of the files that one of its threads watches. */
+void loop_learn_files(struct analyst *analyst, struct watched_loop *loop, struct thread *thread,
+		      const GArray *files);
 /* Reads its descriptors again. */
 void loop_refresh(struct analyst *analyst, struct watched_loop *loop);
 /* Does that for each loop that is due, and returns when the next one is. */

@@ -81,6 +81,13 @@ struct thread {
 	uint64_t counted_up_to; /* later iterations are its next loop's */
 };
 
+/* Has the thread's iterations count again from `since_ns` on, if none did. */
+static inline void thread_unmute(struct thread *thread, uint64_t since_ns)
+{
+	if (thread->ignore_before_ns == NEVER)
+		thread->ignore_before_ns = since_ns;
+}
+
 enum episode_kind {
 	EPISODE_ITERATION,
 	EPISODE_TURN, /* events wait, and none of the threads that take turns has come for them */

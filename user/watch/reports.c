@@ -1,16 +1,13 @@
 #include "watch/reports.h"
 
 #include <fnmatch.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "probe/peek.h"
+#include "stall/doubt.h"
 #include "watch/judge.h"
 #include "watch/loops.h"
 
-/* One stack that lacks the loop's driver could be a mistake of unwinding. */
-#define SAMPLES_TO_PAUSE 2
-#define SAMPLES_TO_PROVE_SPIN 32
 #define DOUBT_NS NS_PER_S
 
 struct report {
@@ -25,10 +22,7 @@ struct report {
 	struct measure due; /* of an open record that has not been written yet, else zero */
 	bool progressed; /* that record is not its first */
 	bool written;
-	bool vouched; /* a sample has shown the thread where a stall can be */
-	bool doubted; /* one has shown that it may have left its loop */
-	unsigned int outside; /* samples in a row that show the thread to have left its loop */
-	unsigned int proof; /* samples that agree with a spin */
+	struct doubt doubt;
 	uint64_t judged_sp;
 };
 
@@ -159,12 +153,12 @@ void reports_give_up(struct analyst *analyst)
 /* An open record waits a while for a sample that does not cast doubt on it. */
 static void write_if_due(struct analyst *analyst, struct report *report)
 {
-	bool overdue =
-		report->progressed || (report->doubted && report->due.duration_ns >= DOUBT_NS);
+	bool overdue = report->progressed ||
+		       (report->doubt.doubted && report->due.duration_ns >= DOUBT_NS);
 	struct thread *thread = report->episode->thread;
 
-	if (!report->due.duration_ns || report->outside || !(report->vouched || overdue) ||
-	    !loop_is_reported(analyst, thread->loop))
+	if (!report->due.duration_ns || report->doubt.outside ||
+	    !(report->doubt.vouched || overdue) || !loop_is_reported(analyst, thread->loop))
 		return;
 	if (report->due.duration_ns > report->certain.duration_ns)
 		report->certain = report->due;
@@ -191,39 +185,20 @@ static struct stack *unwind(const struct thread *thread, const struct capture *c
 	return capture->stack ? space_unwind(thread->process->space, capture, SPACE_LINES) : NULL;
 }
 
-/*
- * Unix and UDP sockets keep no count that shows progress, so a spin on one must also have been
- * sampled for a while with no read or write.
- */
-static enum whereabouts spin_whereabouts(struct report *report, const struct sample *sample,
-					 const struct stack *stack)
-{
-	if (report->vouched || !report->episode->unproven)
-		return LOOP_INSIDE;
-	if (report->outside || stack_moves_data(stack))
-		return LOOP_LEFT;
-	report->proof += sample->scene.state == PROBE_RUNNING;
-	return report->proof < SAMPLES_TO_PROVE_SPIN ? LOOP_PERHAPS_LEFT : LOOP_INSIDE;
-}
-
-/* A program that has left its loop has paused it, and a parked worker holds nothing up. */
 static enum whereabouts whereabouts(struct report *report, const struct sample *sample,
 				    const struct stack *stack)
 {
-	const struct thread *thread = report->episode->thread;
-	struct wait_facts own = loop_wait_facts(thread->loop);
-	bool waits_for_work = sample->scene.state == PROBE_BLOCKED &&
-			      sample->scene.syscall == SYS_futex && !sample->blocker.pid;
+	const struct episode *episode = report->episode;
+	struct wait_facts own = loop_wait_facts(episode->thread->loop);
 
-	if (report->episode->kind == EPISODE_SPIN)
-		return spin_whereabouts(report, sample, stack);
-	if (report->episode->kind == EPISODE_TURN)
+	if (episode->kind == EPISODE_SPIN)
+		return episode->unproven ? doubt_spin(&report->doubt, &sample->scene, stack) :
+					   LOOP_INSIDE;
+	if (episode->kind == EPISODE_TURN)
 		return stack_is_parked(stack) ? LOOP_LEFT : LOOP_INSIDE;
-	if (thread->slot->spare)
+	if (episode->thread->slot->spare)
 		return LOOP_INSIDE;
-	if (waits_for_work && wait_is_modest(&own) && !stack_has_driver(stack))
-		return LOOP_LEFT;
-	return stack_whereabouts(stack, &own);
+	return doubt_iteration(&own, &sample->scene, stack, sample->blocker.pid);
 }
 
 static void testify(struct analyst *analyst, struct report *report, const struct sample *sample,
@@ -262,18 +237,12 @@ static void on_sample(struct analyst *analyst, struct report *report, const stru
 		testify(analyst, report, sample, stack);
 	stack_unref(stack);
 
-	if (where == LOOP_LEFT) {
-		if (++report->outside >= SAMPLES_TO_PAUSE)
-			dismiss(analyst, report, NULL);
-	} else if (where == LOOP_PERHAPS_LEFT) {
-		report->doubted = true;
-		write_if_due(analyst, report);
-	} else if (where == LOOP_INSIDE || !report->outside) {
-		report->outside = 0;
-		report->vouched = true;
+	if (doubt_weigh(&report->doubt, where))
 		report->certain = message->measure;
+	if (doubt_is_settled(&report->doubt))
+		dismiss(analyst, report, NULL);
+	else
 		write_if_due(analyst, report);
-	}
 }
 
 static void on_blocker(struct report *report, const struct capture *capture, bool at_release)
@@ -327,10 +296,8 @@ static void on_end(struct analyst *analyst, struct report *report, const struct 
 {
 	bool returned = message->outcome == PROBE_RETURNED;
 
-	/* Where no sample vouches for it, coming back to the wait clears a thread of a mere doubt.
-	 */
-	if (!report->written && !report->vouched &&
-	    (report->outside || (report->doubted && (!returned || report->episode->unproven))))
+	if (!report->written &&
+	    doubt_remains(&report->doubt, returned && !report->episode->unproven))
 		return;
 	if (message->outcome != PROBE_ABANDONED)
 		finish(analyst, report, returned ? STALL_ENDED : STALL_UNFINISHED,
@@ -372,7 +339,7 @@ static void dispatch(struct analyst *analyst, struct report *report, const struc
 	case MESSAGE_SAMPLE:
 		return on_sample(analyst, report, message);
 	case MESSAGE_EXTEND:
-		return evidence_extend(report->evidence, report->outside ? 0 : message->ns);
+		return evidence_extend(report->evidence, report->doubt.outside ? 0 : message->ns);
 	case MESSAGE_BLOCKER:
 		return on_blocker(report, &message->sample->capture, false);
 	case MESSAGE_WAKER:

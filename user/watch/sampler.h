@@ -22,3 +22,5 @@ void *sampler_run(void *sampler);
 
 /* The watched files of the thread's loop. */
 GArray *loop_files(struct probe *probe, const struct thread *thread);
+/* Sets the thread's spin_since_ns, and ask_after_ns to when the next look is due. */
+void spin_look(struct probe *probe, struct thread *thread);

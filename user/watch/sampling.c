@@ -12,8 +12,6 @@
 #define SHARED_INTERVAL_NS (250 * NS_PER_US)
 /* A sample stands for at most this many intervals outside its own block. */
 #define MAX_INTERVALS 6
-/* An interpreter that is read this long after a sample may be somewhere else altogether. */
-#define LATE_NS (500 * NS_PER_US)
 
 static uint64_t interval_at(const struct sampler *sampler, const struct episode *episode,
 			    uint64_t now_ns)
@@ -36,12 +34,6 @@ void sampling_begin(struct sampler *sampler, struct episode *episode)
 	episode->sampling = sampling;
 	g_queue_push_tail_link(&sampler->samplings, &sampling->link);
 	sampling_tick(sampler, sampling);
-}
-
-static void timer_stop(struct sampled_thread *thread)
-{
-	perf_close(thread->perf);
-	*thread = (struct sampled_thread){};
 }
 
 void sampling_end(struct sampler *sampler, struct sampling *sampling)
@@ -71,7 +63,7 @@ void sampling_send(struct sampler *sampler, struct sampling *sampling, struct me
 	mailbox_post(sampler->out, message);
 }
 
-static struct message *sample_new(enum message_type type, struct episode *episode)
+struct message *sample_new(enum message_type type, struct episode *episode)
 {
 	struct message *message = message_new(type, episode->thread, episode);
 
@@ -79,134 +71,12 @@ static struct message *sample_new(enum message_type type, struct episode *episod
 	return message;
 }
 
-static void timer_start(struct sampler *sampler, struct sampled_thread *thread, uint64_t period_ns)
-{
-	struct probe_snapshot snapshot;
-
-	if (thread->perf)
-		return perf_slow_down(thread->perf, period_ns);
-	if (thread->refused || inspect_thread(sampler->probe, thread->who.tid, 0, &snapshot))
-		return;
-	thread->who = snapshot.self;
-	thread->tls = snapshot.regs.tls;
-	thread->refused = perf_open(thread->who.tid, period_ns, &thread->perf);
-}
-
-/* An interpreter's frames are read after the moment, and count only if the episode still lasts. */
-static void add_runtime(struct episode *episode, struct capture *capture)
+void sample_add_runtime(struct episode *episode, struct capture *capture)
 {
 	if (episode_lasts(episode))
 		process_capture(episode->thread->process, capture);
 	if (!episode_lasts(episode))
 		g_clear_pointer(&capture->runtime, g_bytes_unref);
-}
-
-static struct message *timer_next(struct sampler *sampler, struct sampling *sampling,
-				  struct sampled_thread *thread, uint64_t end_ns)
-{
-	struct episode *episode = sampling->episode;
-	struct capture capture = { .tid = thread->who.tid,
-				   .own_tid = thread->who.own_tid,
-				   .tls = thread->tls };
-	struct slot_reading reading;
-	uint64_t asked_ns, read_ns;
-	struct perf_sample taken;
-	struct message *message;
-
-	if (!thread->perf || !perf_next(thread->perf, &taken, &capture))
-		return NULL;
-	message = sample_new(thread == &sampling->self ? MESSAGE_SAMPLE : MESSAGE_BLOCKER, episode);
-	message->sample->capture = capture;
-	reading = slot_read(episode->thread->slot);
-	reading.now_ns = taken.time_ns + probe_clock_offset_ns(sampler->probe);
-	/* A sample from after the iteration shows the next one's code. */
-	if (reading.now_ns > end_ns) {
-		message_free(message);
-		return NULL;
-	}
-	asked_ns = clock_now_ns();
-	add_runtime(episode, &message->sample->capture);
-	read_ns = clock_now_ns();
-	message->sample->capture.late = read_ns > reading.now_ns + LATE_NS;
-	message->sample->scene =
-		(struct scene){ .state = PROBE_RUNNING, .in_kernel = capture.in_kernel };
-	/* A call such as fork keeps its process's memory from being read for as long as it runs. */
-	message->sample->ns = MAX(taken.period_ns, capture.in_kernel ? read_ns - asked_ns : 0);
-	message->measure = episode_measure(episode, &reading);
-	return message;
-}
-
-void sampling_drain(struct sampler *sampler, struct sampling *sampling, uint64_t end_ns)
-{
-	struct episode *episode = sampling->episode;
-	struct message *message;
-
-	for (;;) {
-		uint64_t until_ns = end_ns == NEVER ? clock_now_ns() : end_ns;
-
-		if (end_ns == NEVER && !episode_lasts(episode))
-			return;
-		message = timer_next(sampler, sampling, &sampling->self, until_ns);
-		if (!message)
-			break;
-		sampling_send(sampler, sampling, message);
-	}
-	while ((message = timer_next(sampler, sampling, &sampling->holder, end_ns))) {
-		if (slot_read(episode->thread->slot).state == PROBE_BLOCKED &&
-		    episode_lasts(episode))
-			sampling_send(sampler, sampling, message);
-		else
-			message_free(message);
-	}
-}
-
-/* Finds a thread of the loop's process by the number that the process itself knows it by. */
-static bool find_sibling(struct sampler *sampler, const struct sampling *sampling, pid_t own_tid,
-			 struct probe_snapshot *found)
-{
-	const struct thread *thread = sampling->episode->thread;
-	pid_t tid = thread->tid == thread->own_tid ? own_tid : 0;
-
-	if (own_tid == (pid_t)sampling->holder.who.own_tid) {
-		tid = sampling->holder.who.tid;
-	} else if (!tid) {
-		g_autoptr(GArray) all = inspect_threads(sampler->probe, thread->pid);
-
-		for (unsigned int i = 0; i < all->len; i++) {
-			const struct probe_peer *peer =
-				&g_array_index(all, struct probe_snapshot, i).self;
-
-			if ((pid_t)peer->own_tid == own_tid)
-				tid = peer->tid;
-		}
-	}
-	return !inspect_thread(sampler->probe, tid, -1, found) &&
-	       (pid_t)found->self.pid == thread->pid;
-}
-
-/* Names the holder of the lock that `sample` waits for, and samples it too. */
-static void follow_holder(struct sampler *sampler, struct sampling *sampling, pid_t own_tid,
-			  struct sample *sample)
-{
-	struct episode *episode = sampling->episode;
-	struct probe_snapshot snapshot;
-	struct message *message;
-
-	if (!own_tid || !find_sibling(sampler, sampling, own_tid, &snapshot))
-		return timer_stop(&sampling->holder);
-	if (snapshot.self.tid != sampling->holder.who.tid)
-		timer_stop(&sampling->holder);
-	sample->blocker = sampling->holder.who = snapshot.self;
-	if (snapshot.state == PROBE_RUNNING)
-		return timer_start(sampler, &sampling->holder, 4 * sampling->interval_ns);
-
-	message = sample_new(MESSAGE_BLOCKER, episode);
-	if (peek_capture(&snapshot, &message->sample->capture))
-		add_runtime(episode, &message->sample->capture);
-	if (message->sample->capture.stack && peek_still(sampler->probe, &snapshot))
-		sampling_send(sampler, sampling, message);
-	else
-		message_free(message);
 }
 
 static bool has_not_run(const struct thread *thread, const struct slot_reading *reading)
@@ -238,7 +108,7 @@ static struct message *sample_off_cpu(struct sampler *sampler, struct sampling *
 		peek_capture(&snapshot, &sample->capture);
 	}
 	if (sample->capture.stack && has_not_run(episode->thread, reading)) {
-		add_runtime(episode, &sample->capture);
+		sample_add_runtime(episode, &sample->capture);
 		sample->capture.late = !has_not_run(episode->thread, reading);
 	} else if (insist && !snapshot.wait.kind) {
 		capture_clear(&sample->capture);
@@ -253,7 +123,7 @@ static struct message *sample_off_cpu(struct sampler *sampler, struct sampling *
 					.frozen = snapshot.state == PROBE_STOPPED };
 	if (reading->state == PROBE_BLOCKED) {
 		subject_describe(sampler->probe, episode, &snapshot, &subject, sample);
-		follow_holder(sampler, sampling, sample->capture.lock_holder ?: subject.lock_owner,
+		holder_follow(sampler, sampling, sample->capture.lock_holder ?: subject.lock_owner,
 			      sample);
 	} else if (reading->state == PROBE_RUNQUEUE && (pid_t)snapshot.hog.pid != getpid() &&
 		   snapshot.hog.tid != snapshot.self.tid) {

@@ -46,3 +46,16 @@ void sampling_flush(struct sampler *sampler, struct sampling *sampling,
 		    const struct measure *measure);
 /* Passes a message on, or holds it. */
 void sampling_send(struct sampler *sampler, struct sampling *sampling, struct message *message);
+
+struct message *sample_new(enum message_type type, struct episode *episode);
+/* An interpreter's frames are read after the moment, and count only if the episode still lasts. */
+void sample_add_runtime(struct episode *episode, struct capture *capture);
+
+/* Starts the timer of the thread `who.tid`, or slows it down. */
+void timer_start(struct sampler *sampler, struct sampled_thread *thread, uint64_t period_ns);
+void timer_stop(struct sampled_thread *thread);
+
+/* Names the holder of the lock that `sample` waits for, if `own_tid` is not 0, and samples it too.
+ */
+void holder_follow(struct sampler *sampler, struct sampling *sampling, pid_t own_tid,
+		   struct sample *sample);
