@@ -168,7 +168,7 @@ static void poll_that_serves_nobody_is_left_with_the_library_that_made_it(void *
 	auto_stack stack = stack_of("*compute *work _start");
 	struct wait_facts own = { .wait.kind = PROBE_POLL, .stack = own_stack };
 
-	g_ref_string_release(own_stack->frames[1].module);
+	frame_string_release(own_stack->frames[1].module);
 	own_stack->frames[1].module = frame_string("/usr/lib/libcurl.so.4");
 	assert_int_equal(stack_whereabouts(stack, &own), LOOP_LEFT);
 	own.serves = true;

@@ -9,6 +9,11 @@
 #include <unistd.h>
 
 #define RING_BYTES ((size_t)256 * 1024)
+/*
+ * The kernel stops after this many samples that have not been taken. So the thread is left alone if
+ * loopwatch is stopped, or if a sample takes the machine longer than the period.
+ */
+#define SAMPLES_AHEAD 3
 #define STACK_BYTES 65528 /* the most that the kernel takes */
 
 /* Where each register of a sample goes, in the order in which the kernel writes them. */
@@ -71,7 +76,7 @@ int perf_open(pid_t tid, uint64_t period_ns, struct perf **out)
 		close(fd);
 		return err;
 	}
-	ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+	ioctl(fd, PERF_EVENT_IOC_REFRESH, SAMPLES_AHEAD);
 	*out = g_new(struct perf, 1);
 	**out = (struct perf){ .fd = fd, .period_ns = period_ns, .control = ring };
 	return 0;
@@ -91,8 +96,12 @@ int perf_fd(const struct perf *perf)
 	return perf->fd;
 }
 
-void perf_slow_down(struct perf *perf, uint64_t period_ns)
+void perf_keep_going(struct perf *perf, uint64_t period_ns)
 {
+	/* The kernel's stop takes effect a moment after its cause, and can undo a refresh. */
+	if (perf->control->data_tail ==
+	    __atomic_load_n(&perf->control->data_head, __ATOMIC_ACQUIRE))
+		ioctl(perf->fd, PERF_EVENT_IOC_ENABLE, 0);
 	if (period_ns >= perf->period_ns * 3 / 2 &&
 	    !ioctl(perf->fd, PERF_EVENT_IOC_PERIOD, &period_ns))
 		perf->period_ns = period_ns;
@@ -171,6 +180,8 @@ bool perf_next(struct perf *perf, struct perf_sample *sample, struct capture *ca
 			(header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 		__atomic_store_n(&control->data_tail, control->data_tail + header.size,
 				 __ATOMIC_RELEASE);
+		if (header.type == PERF_RECORD_SAMPLE)
+			ioctl(perf->fd, PERF_EVENT_IOC_REFRESH, 1);
 	}
 	return found;
 }

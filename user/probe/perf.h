@@ -20,8 +20,9 @@ void perf_close(struct perf *perf); /* takes NULL */
 
 /* Readable when there is a sample. */
 int perf_fd(const struct perf *perf);
-/* Lengthens the period, if `period_ns` is enough of a change to be worth a system call. */
-void perf_slow_down(struct perf *perf, uint64_t period_ns);
+/* Call it now and then. Lengthens the period, if `period_ns` is enough of a change to be worth a
+ * system call. */
+void perf_keep_going(struct perf *perf, uint64_t period_ns);
 
 struct perf_sample {
 	uint64_t time_ns; /* on the kernel's own monotonic clock */

@@ -48,7 +48,7 @@ void module_free(struct module *module)
 	job_free(module->outline);
 	job_free(module->tables);
 	job_free(module->debug_tables);
-	g_ref_string_release(module->path);
+	frame_string_release(module->path);
 	g_free(module);
 }
 

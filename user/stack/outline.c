@@ -34,7 +34,7 @@ static void outline_free(void *data)
 
 	g_array_unref(outline->segments);
 	g_bytes_unref(outline->gnu_hash);
-	g_clear_pointer(&outline->build_id, g_ref_string_release);
+	g_clear_pointer(&outline->build_id, frame_string_release);
 	g_free(outline);
 }
 

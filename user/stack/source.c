@@ -267,7 +267,7 @@ struct stack *source_frames(struct source *source, const struct frame *symbol)
 
 		frame.inlined = level > 0;
 		if (frame.inlined)
-			g_clear_pointer(&frame.function, g_ref_string_release);
+			g_clear_pointer(&frame.function, frame_string_release);
 		if (!frame.function && count > 0)
 			frame.function = function_name(&calls[level]);
 		if (frames->depth == 0)

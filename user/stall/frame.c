@@ -1,8 +1,27 @@
 #include "stall/frame.h"
 
+/* In GLib 2.74, interning a string races with its last release. */
+static GMutex strings_lock;
+
 char *frame_string(const char *text)
 {
-	return text ? g_ref_string_new_intern(text) : NULL;
+	char *string;
+
+	if (!text)
+		return NULL;
+	g_mutex_lock(&strings_lock);
+	string = g_ref_string_new_intern(text);
+	g_mutex_unlock(&strings_lock);
+	return string;
+}
+
+void frame_string_release(char *string)
+{
+	if (!string)
+		return;
+	g_mutex_lock(&strings_lock);
+	g_ref_string_release(string);
+	g_mutex_unlock(&strings_lock);
 }
 
 static char *acquire(char *string)
@@ -23,10 +42,10 @@ struct frame frame_copy(const struct frame *frame)
 
 void frame_clear(struct frame *frame)
 {
-	g_clear_pointer(&frame->function, g_ref_string_release);
-	g_clear_pointer(&frame->module, g_ref_string_release);
-	g_clear_pointer(&frame->build_id, g_ref_string_release);
-	g_clear_pointer(&frame->file, g_ref_string_release);
+	g_clear_pointer(&frame->function, frame_string_release);
+	g_clear_pointer(&frame->module, frame_string_release);
+	g_clear_pointer(&frame->build_id, frame_string_release);
+	g_clear_pointer(&frame->file, frame_string_release);
 }
 
 bool frame_same_function(const struct frame *a, const struct frame *b)

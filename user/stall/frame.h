@@ -50,6 +50,7 @@ struct stack {
 
 /* A new reference to the interned copy of `text`, or NULL for NULL. */
 char *frame_string(const char *text);
+void frame_string_release(char *string); /* takes NULL */
 /* A copy with references of its own. */
 struct frame frame_copy(const struct frame *frame);
 void frame_clear(struct frame *frame);

@@ -186,6 +186,9 @@ static void tick_off_cpu(struct sampler *sampler, struct sampling *sampling,
 				 owed_ns >= MAX_INTERVALS * sampling->interval_ns);
 	if (!message)
 		return;
+	/* The block's earlier sample is better than one that its end has spoilt. */
+	if (same && (message->sample->capture.late || !message->sample->capture.stack))
+		return message_free(message);
 
 	sampling->covered.ns[reading->state] += owed_ns;
 	sampling->block_state = reading->state;

@@ -17,7 +17,7 @@ void timer_start(struct sampler *sampler, struct sampled_thread *thread, uint64_
 	struct probe_snapshot snapshot;
 
 	if (thread->perf)
-		return perf_slow_down(thread->perf, period_ns);
+		return perf_keep_going(thread->perf, period_ns);
 	if (thread->refused || inspect_thread(sampler->probe, thread->who.tid, 0, &snapshot))
 		return;
 	thread->who = snapshot.self;

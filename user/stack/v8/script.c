@@ -53,7 +53,7 @@ static void script_free(void *data)
 {
 	struct script *script = data;
 
-	g_clear_pointer(&script->name, g_ref_string_release);
+	g_clear_pointer(&script->name, frame_string_release);
 	g_free(script->file);
 	g_array_unref(script->marks);
 	g_free(script);
