@@ -4,7 +4,7 @@
 
 RUNTIMES_DIR ?= $(BUILD)/runtimes
 PYTHONS := $(addprefix python-3.,9 10 11 12 13 14)
-UNREAD_PYTHONS := python-3.8 python-3.14t
+UNREAD_PYTHONS := python-3.8 python-3.13t python-3.14t
 RUNTIMES ?= $(PYTHONS) $(UNREAD_PYTHONS) $(addprefix node-,18 20 22 24 26)
 CONDA_CREATE = micromamba create --quiet --yes --override-channels --channel conda-forge --prefix
 
