@@ -31,10 +31,11 @@ static inline int loopwatch_find_(const char *name, void *function)
 
 /*
  * While the loop on epfd is stalled, spare threads may pass its other events to handler.
- * The program's own epoll_wait loop stays as it is. Call it before adding descriptors.
+ * The program's own epoll_wait loop stays as it is. Call it before adding descriptors, and close
+ * epfd before freeing what handlers use: that waits for them.
  *
- * Fails with -EBUSY if a descriptor has been added, -EEXIST if it was already called for epfd,
- * and -EBADF or -EINVAL if epfd is no epoll instance.
+ * Fails with -EBUSY if epfd has been added to or duplicated, -EEXIST if it was already called for
+ * epfd, and -EBADF or -EINVAL if epfd is no epoll instance.
  */
 static inline int loopwatch_allow_shedding(int epfd, loopwatch_handler *handler, void *arg)
 {

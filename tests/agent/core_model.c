@@ -139,7 +139,7 @@ static void open_source(struct source *source)
 {
 	*source = (struct source){ .fd = eventfd(0, EFD_NONBLOCK), .root = pick(2) };
 	if (source->root)
-		registry_add_trait(source->fd, FD_ROOT);
+		registry_add_trait(source->fd, FD_LISTENER);
 }
 
 static void change_registration(void)

@@ -6,6 +6,8 @@
 #include <loopwatch.h>
 #include <pthread.h>
 #include <stddef.h>
+#include <stdio.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -153,12 +155,70 @@ static void join_group(int fd, const char *name)
 	script_say("%d", loopwatch_group(current_epoll, fd, name));
 }
 
-/* Registers the connection again, through a duplicate of the instance. */
+/* Registers the connection again, through a duplicate of the instance that is made unseen. */
 static void go_behind_back(int fd, const char *unused)
 {
 	struct epoll_event event = event_for((struct tag){ CONNECTION, fd, 0, 0 });
+	int (*libc_dup)(int) = dlsym(dlopen("libc.so.6", RTLD_LAZY), "dup");
 
-	CHECK(epoll_ctl(CHECK(dup(current_epoll)), EPOLL_CTL_MOD, fd, &event));
+	CHECK(epoll_ctl(CHECK(libc_dup(current_epoll)), EPOLL_CTL_MOD, fd, &event));
+}
+
+/* Goes on with a duplicate of the instance, which outlives the original. */
+static void use_duplicate(int fd, const char *how)
+{
+	int copy = CHECK(!strcmp(how, "dup")   ? dup(current_epoll) :
+			 !strcmp(how, "fcntl") ? fcntl(current_epoll, F_DUPFD_CLOEXEC, 100) :
+						 dup2(current_epoll, 100));
+
+	close(current_epoll);
+	CHECK(dup2(copy, current_epoll));
+	run_loop((void *)(intptr_t)copy);
+}
+
+static void close_loop(int fd, const char *unused)
+{
+	close(current_epoll);
+	script_reply(fd, "closed");
+	pause();
+}
+
+/* As a C++ server's static object would. */
+static __attribute__((destructor)) void close_at_exit(void)
+{
+	close(current_epoll);
+}
+
+/* Leaves a number that this connection had registered free for the next one. */
+static void watch_child(int fd, const char *unused)
+{
+	FILE *child = popen("true", "r"); /* NOLINT(cert-env33-c) */
+
+	control(EPOLL_CTL_ADD, CONNECTION, fileno(child), 0);
+	control(EPOLL_CTL_DEL, CONNECTION, fileno(child), 0);
+	pclose(child);
+}
+
+static void use_stack(int fd, const char *mebibytes)
+{
+	volatile char space[server_number(mebibytes) << 20];
+
+	for (size_t left = sizeof(space); left; left -= 4096)
+		space[left - 1] = 0;
+}
+
+static void raise_stack_limit(int fd, const char *mebibytes)
+{
+	struct rlimit limit;
+
+	CHECK(getrlimit(RLIMIT_STACK, &limit));
+	limit.rlim_cur = server_number(mebibytes) << 20;
+	CHECK(setrlimit(RLIMIT_STACK, &limit));
+}
+
+static void try_setuid(int fd, const char *uid)
+{
+	script_say("%d", setuid(server_number(uid)));
 }
 
 static void misuse(int fd, const char *unused)
@@ -187,7 +247,10 @@ const struct script_command script_own_commands[] = {
 	{ "loop", add_loop },	      { "misuse", misuse },
 	{ "move", move_loop },	      { "replace", replace },
 	{ "timer", add_timer },	      { "touch", touch },
-	{ "waiter", add_waiter },     { 0 },
+	{ "waiter", add_waiter },     { "duplicate", use_duplicate },
+	{ "close-loop", close_loop }, { "child", watch_child },
+	{ "stack", use_stack },	      { "stack-limit", raise_stack_limit },
+	{ "try-setuid", try_setuid }, { 0 },
 };
 
 int main(int argc, char **argv)

@@ -55,11 +55,10 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
 		      int size, void *base)
 {
 	idle_timers[fd] = evtimer_new(base, on_idle, NULL);
-	if (listener)
-		CHECK(event_add(idle_timers[fd], &idle_limit));
 	connections[fd] =
 		event_new(base, fd, EV_READ | EV_PERSIST, on_connection, event_self_cbarg());
 	CHECK(event_add(connections[fd], NULL));
+	CHECK(event_add(idle_timers[fd], &idle_limit));
 }
 
 static struct event_base *open_loop(void)

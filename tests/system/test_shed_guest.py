@@ -183,3 +183,36 @@ def test_spares_do_not_outlive_the_programs_last_thread(lab):
     server = serve_patiently(lab, "shed_epoll")
     server.connect().send("end-thread")
     assert server.wait() == 0
+
+
+@pytest.mark.parametrize("how", ["dup", "dup2", "fcntl"])
+def test_a_duplicate_of_the_instance_is_the_same_loop(lab, how):
+    on_spare(lab, serve(lab, "shed_epoll", f"duplicate {how}"))
+
+
+def test_closing_the_instance_waits_for_handlers_on_spares(lab):
+    server = serve_patiently(lab, "shed_epoll")
+    first, second = clients(server, 2)
+    gates = [stall(lab, server, first, "{};close-loop"), stall(lab, server, second)]
+    gates[0].open()
+    assert stays_silent(first)
+    gates[1].open()
+    assert hear(first).text == "closed"
+
+
+def test_a_number_that_pclose_frees_leaves_its_tree(lab):
+    server = serve(lab, "shed_epoll")
+    slow, other = clients(server, 2)
+    ask(slow, "child")
+    ask(other, "child")
+    stall(lab, server, slow)
+    assert ask(other)
+
+
+def test_a_spare_has_as_much_stack_as_the_loop(lab):
+    on_spare(lab, serve(lab, "shed_epoll", "stack-limit 32"), "stack 24")
+
+
+def test_no_spare_is_left_to_disagree_with_the_loop_about_setuid(lab):
+    server = serve_patiently(lab, "shed_epoll")
+    assert ask_owner(server, f"capset;try-setuid {UNUSED_UID}").text == "-1"

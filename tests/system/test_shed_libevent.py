@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
-from harness.paths import AGENT
+from harness.paths import AGENT, SERVERS
 from harness.server import Client
-from harness.shedding import (Gate, ask, clients, hear, hear_page, sanitized, send_get, serve,
-                              stall, stays_silent)
+from harness.shedding import (Gate, agent_env, ask, check_can_shed, clients, hear, hear_page,
+                              sanitized, send_get, serve, stall, stays_silent)
 
 LIBRARIES = ["libevent-2.1.so.7", "libevent_openssl-2.1.so.7", "libevent_pthreads-2.1.so.7"]
 STAGES = ["request", "header", "chunk", "response", "complete"]
@@ -131,6 +131,12 @@ def test_variants_of_the_epoll_back_end_are_shed(lab, variable):
     other = server.connect()
     ask(other, "timer 5")
     assert hear(other).text == "timer"
+
+
+@pytest.mark.parametrize("kind", ["filter", "pair"])
+def test_coupled_bufferevents_are_one_tree(lab, kind):
+    check_can_shed("libevent")
+    assert lab.run(SERVERS / "shed_coupled", kind, env=agent_env()).stdout == "exclusive\n"
 
 
 def start_proxy(lab, sanitizer=""):

@@ -212,7 +212,7 @@ static int declare(int epfd, struct declaration declaration)
 	}
 	if (registry_instance(epfd))
 		return -EEXIST;
-	if (registry_has_trait(epfd, FD_FILLED))
+	if (registry_has_trait(epfd, FD_IN_USE))
 		return -EBUSY;
 	loop = epfd < REGISTRY_FDS ? loop_open(&handler_adapter, epfd) : NULL;
 	if (!loop)

@@ -59,17 +59,27 @@ void descriptor_forget_range(struct loop *loop, unsigned int first, unsigned int
 	}
 }
 
+/* What the handler registers from here until the next connection is this one's. */
+static void begin_connection(struct loop *loop, struct descriptor *descriptor,
+			     struct worker *caller)
+{
+	member_found_tree(loop, &descriptor->member, caller);
+	if (caller)
+		caller->adopter = descriptor->member.tree;
+}
+
 void descriptor_register(struct loop *loop, struct descriptor *descriptor)
 {
 	if (descriptor->member.tree)
 		return;
-	if (registry_has_trait(descriptor->fd, FD_ROOT))
+	if (registry_has_trait(descriptor->fd, FD_CONNECTION))
+		begin_connection(loop, descriptor, loop_caller(loop));
+	else if (registry_has_trait(descriptor->fd, FD_LISTENER))
 		member_found_tree(loop, &descriptor->member, loop_caller(loop));
 	else
 		member_register(loop, &descriptor->member);
 }
 
-/* What a handler registers between one accept() and the next is that connection's. */
 void descriptor_accepted(struct loop *loop, int fd)
 {
 	struct worker *caller = loop_caller(loop);
@@ -80,6 +90,5 @@ void descriptor_accepted(struct loop *loop, int fd)
 	if (!descriptor)
 		return;
 	descriptor_forget(loop, descriptor);
-	member_found_tree(loop, &descriptor->member, caller);
-	caller->adopter = descriptor->member.tree;
+	begin_connection(loop, descriptor, caller);
 }

@@ -42,6 +42,13 @@ struct loop *loop_open(const struct adapter *adapter, int epfd)
 	return loop;
 }
 
+void loop_renumber(struct loop *loop, int epfd)
+{
+	loop->epfd = epfd;
+	if (loop->block && epfd >= 0)
+		loop->block->epfd = epfd;
+}
+
 void loop_set_instance(struct loop *loop, int epfd)
 {
 	bell_recall(loop);
@@ -49,11 +56,9 @@ void loop_set_instance(struct loop *loop, int epfd)
 	interest_forget_all(loop);
 	registry_set_instance(loop->epfd, NULL);
 	registry_set_instance(epfd, loop);
-	loop->epfd = epfd;
+	loop_renumber(loop, epfd);
 	loop->inherited = false;
 	loop->retry_ns = 0;
-	if (loop->block && epfd >= 0)
-		loop->block->epfd = epfd;
 }
 
 static void drop_queue(struct loop *loop)
@@ -124,6 +129,7 @@ static void become_owner(struct loop *loop)
 	worker_slot(owner)->tid = gettid();
 	worker_start_iteration(owner);
 	read_signal_mask(loop);
+	loop->stack_size = spare_stack_size();
 	interest_unmask_idle(loop);
 	registry_note_owner();
 }
@@ -150,6 +156,12 @@ void loop_disown(struct loop *loop)
 	worker_end(owner);
 	owner->present = false;
 	spare_retire_all(loop);
+}
+
+void loop_await_handlers(struct loop *loop)
+{
+	while (loop->running)
+		pthread_cond_wait(&loop->changed, &loop->lock);
 }
 
 struct worker *loop_caller(struct loop *loop)

@@ -27,6 +27,7 @@ struct worker {
 	unsigned int index; /* in the loop and in its block; 0 is the owner */
 	bool present;
 	pthread_t thread;
+	pid_t tid; /* of a spare, until the kernel is known to have forgotten it */
 	unsigned int era; /* the loop's, when this spare's privileges were inherited */
 	uint64_t iteration_start_ns; /* kept for the agent's own watchdog only */
 	atomic_bool in_library; /* it holds state that no other thread may touch; needs no lock */
@@ -91,6 +92,7 @@ struct loop {
 	uint64_t retry_ns; /* when to try again for what the kernel refused */
 	sigset_t signal_mask; /* the owner's */
 	unsigned int signal_mask_changes;
+	size_t stack_size; /* the owner's */
 	struct sighting sighting;
 	int bell;
 
@@ -148,6 +150,8 @@ void loop_close(struct loop *loop);
 void loop_after_fork(struct loop *loop);
 /* Moves the loop to another epoll instance, or with -1 to none. Trees stay as they are. */
 void loop_set_instance(struct loop *loop, int epfd);
+/* The same instance is to be used by this number. */
+void loop_renumber(struct loop *loop, int epfd);
 /* Frees what a closed loop's spares were using, if the last of them has gone. */
 void loop_tidy(struct loop *loop);
 
@@ -155,6 +159,8 @@ void loop_tidy(struct loop *loop);
 struct worker *loop_own(struct loop *loop);
 /* The owner has gone, and its spares go too. */
 void loop_disown(struct loop *loop);
+/* Until none is running. Lets go of the lock meanwhile. */
+void loop_await_handlers(struct loop *loop);
 /* The worker that is running a handler of this loop on this thread, or NULL. */
 struct worker *loop_caller(struct loop *loop);
 /* Stops shedding for good. Handlers that have started finish. The first reason stands. */

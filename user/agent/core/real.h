@@ -9,7 +9,8 @@
 #define LIBC_FUNCTIONS(X) \
 	X(epoll_create) X(epoll_create1) X(epoll_ctl) X(epoll_pwait) X(epoll_pwait2) X(epoll_wait) \
 	X(accept) X(accept4) X(listen) \
-	X(close) X(close_range) X(closefrom) X(dup2) X(dup3) X(fclose) \
+	X(close) X(close_range) X(closefrom) X(fclose) X(pclose) \
+	X(dup) X(dup2) X(dup3) X(fcntl) \
 	X(pthread_sigmask) X(sigprocmask) \
 	X(capset) X(prctl) X(setfsgid) X(setfsuid) X(setns) X(syscall) X(unshare)
 /* clang-format on */

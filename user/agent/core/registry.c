@@ -61,6 +61,14 @@ void registry_set_instance(int epfd, struct loop *loop)
 		registry_note_user(epfd, loop);
 }
 
+int registry_find_instance(const struct loop *loop, struct fd_range except)
+{
+	for (unsigned int fd = 0; fd < fd_count; fd++)
+		if (fds[fd].instance == loop->id + 1 && (fd < except.first || fd > except.last))
+			return fd;
+	return -1;
+}
+
 void registry_note_user(int fd, const struct loop *loop)
 {
 	struct fd_entry *entry = entry_to_write(fd);
@@ -134,6 +142,7 @@ void registry_forget(unsigned int first, unsigned int last,
 	else if (user)
 		visit_range(user - 1, user, visit, &range);
 	for (unsigned int fd = first; fd <= last && fd < fd_count; fd++) {
+		atomic_store_explicit(&fds[fd].instance, 0, memory_order_relaxed);
 		atomic_store_explicit(&fds[fd].user, 0, memory_order_relaxed);
 		atomic_store_explicit(&fds[fd].traits, 0, memory_order_relaxed);
 	}

@@ -7,8 +7,9 @@
 #define REGISTRY_FDS (1 << 20) /* the kernel's default ceiling */
 
 enum fd_trait {
-	FD_ROOT = 1, /* a listener or an accepted connection */
-	FD_FILLED = 2, /* an epoll instance to which something has been added */
+	FD_LISTENER = 1,
+	FD_CONNECTION = 2, /* from accept() */
+	FD_IN_USE = 4, /* as an epoll instance, too late to declare: added to or duplicated */
 };
 
 struct fd_range {
@@ -27,6 +28,8 @@ enum loopwatch_reason registry_refusal(void);
 
 struct loop *registry_instance(int epfd);
 void registry_set_instance(int epfd, struct loop *loop);
+/* A number that the loop's instance has outside this range, or -1. */
+int registry_find_instance(const struct loop *loop, struct fd_range except);
 void registry_note_user(int fd, const struct loop *loop);
 void registry_add_trait(int fd, enum fd_trait trait);
 bool registry_has_trait(int fd, enum fd_trait trait);

@@ -2,6 +2,7 @@
 
 #include <loopwatch_mark.h>
 #include <poll.h>
+#include <sys/resource.h>
 
 #include "bell.h"
 #include "block.h"
@@ -9,6 +10,10 @@
 #include "settings.h"
 #include "watchdog.h"
 #include "worker.h"
+
+#define MIN_STACK_SIZE (2 << 20)
+#define MAX_STACK_SIZE (256 << 20)
+#define RETIREMENT_LIMIT_NS NS_PER_S
 
 __thread struct worker *spare_self;
 
@@ -125,7 +130,7 @@ static void *run(void *arg)
 	loop_lock(loop);
 	mark(LOOPWATCH_MARK_IDLE, loop->epfd);
 	spare_self = spare;
-	worker_slot(spare)->tid = gettid();
+	worker_slot(spare)->tid = spare->tid = gettid();
 	while (!worker_is_retired(spare)) {
 		if (loop->dispatcher == spare)
 			dispatch(spare);
@@ -141,6 +146,22 @@ static void *run(void *arg)
 	return NULL;
 }
 
+/* For the main thread pthread_getattr_np() would need /proc. */
+size_t spare_stack_size(void)
+{
+	pthread_attr_t attributes;
+	struct rlimit limit;
+	size_t size = 0;
+
+	if (gettid() == getpid() && !getrlimit(RLIMIT_STACK, &limit)) {
+		size = limit.rlim_cur < MAX_STACK_SIZE ? limit.rlim_cur : MAX_STACK_SIZE;
+	} else if (!pthread_getattr_np(pthread_self(), &attributes)) {
+		pthread_attr_getstacksize(&attributes, &size);
+		pthread_attr_destroy(&attributes);
+	}
+	return size > MIN_STACK_SIZE ? size : MIN_STACK_SIZE;
+}
+
 static bool create_thread(struct worker *spare)
 {
 	pthread_attr_t attributes;
@@ -151,6 +172,7 @@ static bool create_thread(struct worker *spare)
 		return false;
 	sigfillset(&all);
 	created = !pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED) &&
+		  !pthread_attr_setstacksize(&attributes, spare->loop->stack_size) &&
 		  !pthread_attr_setsigmask_np(&attributes, &all) &&
 		  !pthread_create(&spare->thread, &attributes, run, spare);
 	pthread_attr_destroy(&attributes);
@@ -184,4 +206,28 @@ void spare_retire_all(struct loop *loop)
 	block_wake(loop->block);
 	pthread_cond_broadcast(&loop->changed);
 	bell_recall(loop);
+}
+
+static bool is_leaving(struct worker *spare)
+{
+	if (spare->present)
+		return worker_is_retired(spare) && !spare->in_handler;
+	if (spare->tid && tgkill(getpid(), spare->tid, 0))
+		spare->tid = 0;
+	return spare->tid;
+}
+
+/* The wait has a limit, because a spare may need something that the caller holds. */
+void spare_await_retired(struct loop *loop)
+{
+	uint64_t deadline_ns = loop_now_ns() + RETIREMENT_LIMIT_NS;
+
+	for (unsigned int i = 1; i < LOOPWATCH_BLOCK_THREADS; i++) {
+		while (is_leaving(&loop->workers[i]) && loop_now_ns() < deadline_ns) {
+			loop_unlock(loop);
+			raw_syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0,
+				    &(struct timespec){ .tv_nsec = 100000 }, NULL);
+			loop_lock(loop);
+		}
+	}
 }

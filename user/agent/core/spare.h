@@ -6,10 +6,14 @@
 /* NULL on the program's own threads. */
 extern __thread struct worker *spare_self;
 
+/* What a spare needs to run whatever this thread can. */
+size_t spare_stack_size(void);
 /* Starts one with this thread's privileges. On failure the block says why. */
 bool spare_start(struct loop *loop);
 /* No present spare starts another handler. */
 void spare_retire_all(struct loop *loop);
+/* Until those that are in no handler have ended. Lets go of the lock meanwhile. */
+void spare_await_retired(struct loop *loop);
 
 /*
  * Bracket a handler, without the lock: on a spare they tell the probes, and apply `mask`, a copy of

@@ -3,10 +3,10 @@
  * may already be another thread's.
  */
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 
+#include "../core/bell.h"
 #include "../core/descriptor.h"
 #include "../core/real.h"
 #include "../core/registry.h"
@@ -17,16 +17,39 @@ static bool covers(const struct fd_range *range, int fd)
 	return fd >= 0 && (unsigned int)fd >= range->first && (unsigned int)fd <= range->last;
 }
 
+/*
+ * The loop's thread is free to take everything apart once it has closed the instance. But a stuck
+ * spare must not hold up an exit.
+ */
+static void end_loop(struct loop *loop)
+{
+	if (loop_is_mine(loop) && registry_refusal() != LOOPWATCH_REASON_EXITING) {
+		loop_disown(loop);
+		loop_await_handlers(loop);
+	}
+	loop_close(loop);
+}
+
+static void close_instance(struct loop *loop, const struct fd_range *range)
+{
+	int duplicate = registry_find_instance(loop, *range);
+
+	if (duplicate >= 0) {
+		bell_recall(loop);
+		loop_renumber(loop, duplicate);
+	} else if (loop->adapter->program_owns_epoll) {
+		end_loop(loop);
+	} else {
+		loop_set_instance(loop, -1);
+	}
+}
+
 static void forget(struct loop *loop, void *arg)
 {
 	const struct fd_range *range = arg;
 
-	if (covers(range, loop->epfd)) {
-		if (loop->adapter->program_owns_epoll)
-			loop_close(loop);
-		else
-			loop_set_instance(loop, -1);
-	}
+	if (covers(range, loop->epfd))
+		close_instance(loop, range);
 	descriptor_forget_range(loop, range->first, range->last);
 	if (covers(range, loop->bell))
 		loop->bell = -1;
@@ -44,13 +67,24 @@ int close(int fd)
 	return LIBC(close)(fd);
 }
 
-int fclose(FILE *stream)
+static void before_closing(FILE *stream)
 {
 	int saved_errno = errno, fd = fileno(stream);
 
 	errno = saved_errno;
 	hook_closing(fd);
+}
+
+int fclose(FILE *stream)
+{
+	before_closing(stream);
 	return LIBC(fclose)(stream);
+}
+
+int pclose(FILE *stream)
+{
+	before_closing(stream);
+	return LIBC(pclose)(stream);
 }
 
 int close_range(unsigned int first, unsigned int last, int flags)
@@ -64,27 +98,4 @@ void closefrom(int lowest)
 {
 	registry_forget(lowest < 0 ? 0 : lowest, UINT_MAX, forget);
 	LIBC(closefrom)(lowest);
-}
-
-/* A duplication that is going to fail closes nothing. */
-static void before_replacing(int old, int new)
-{
-	int saved_errno = errno;
-
-	if (old != new &&registry_knows(new) && fcntl(old, F_GETFD) >= 0)
-		hook_closing(new);
-	errno = saved_errno;
-}
-
-int dup2(int old, int new)
-{
-	before_replacing(old, new);
-	return LIBC(dup2)(old, new);
-}
-
-int dup3(int old, int new, int flags)
-{
-	if (!(flags & ~O_CLOEXEC))
-		before_replacing(old, new);
-	return LIBC(dup3)(old, new, flags);
 }

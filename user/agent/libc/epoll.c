@@ -48,12 +48,12 @@ int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
 	if (!loop || loop_locks_held) {
 		err = LIBC(epoll_ctl)(epfd, op, fd, event);
 		if (!err && op == EPOLL_CTL_ADD)
-			registry_add_trait(epfd, FD_FILLED);
+			registry_add_trait(epfd, FD_IN_USE);
 		return err;
 	}
 	saved_errno = errno;
 	loop_lock(loop);
-	err = loop->epfd == epfd ? interest_control(loop, op, fd, event) : -EBADF;
+	err = registry_instance(epfd) == loop ? interest_control(loop, op, fd, event) : -EBADF;
 	loop_unlock(loop);
 	return finish(err, saved_errno);
 }

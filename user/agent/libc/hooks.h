@@ -10,4 +10,5 @@ extern __thread void (*hook_epoll_created)(int epfd);
 void hook_closing(int fd);
 /* This thread is about to give up privileges that the process's other threads keep. */
 void hook_confining(void);
+bool hook_command_duplicates(int fcntl_command);
 bool hook_option_confines(int prctl_option, unsigned long argument);

@@ -12,7 +12,7 @@ static int accepted(int fd)
 	struct loop *loop = worker_last_loop;
 	int saved_errno = errno;
 
-	registry_add_trait(fd, FD_ROOT);
+	registry_add_trait(fd, FD_CONNECTION);
 	if (loop && !loop_locks_held) {
 		loop_lock(loop);
 		descriptor_accepted(loop, fd);
@@ -37,6 +37,6 @@ int listen(int fd, int backlog)
 	int err = LIBC(listen)(fd, backlog);
 
 	if (!err)
-		registry_add_trait(fd, FD_ROOT);
+		registry_add_trait(fd, FD_LISTENER);
 	return err;
 }

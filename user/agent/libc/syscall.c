@@ -1,4 +1,5 @@
 /* Programs use syscall() for what libc has no function for, or had none when they were written. */
+#include <fcntl.h>
 #include <stdarg.h>
 #include <sys/epoll.h>
 
@@ -68,6 +69,16 @@ __attribute__((no_sanitize("address"))) long syscall(long number, ...)
 		return call_on_loop(number, a);
 	if (number == SYS_close_range)
 		return close_range(a[0], a[1], a[2]);
+	if (number == SYS_dup)
+		return dup(a[0]);
+#ifdef SYS_dup2
+	if (number == SYS_dup2)
+		return dup2(a[0], a[1]);
+#endif
+	if (number == SYS_dup3)
+		return dup3(a[0], a[1], a[2]);
+	if (number == SYS_fcntl && hook_command_duplicates(a[1]))
+		return fcntl(a[0], a[1], a[2]);
 	if (number == SYS_close)
 		hook_closing(a[0]);
 	else if (call_confines(number, a))

@@ -27,7 +27,10 @@ int sigprocmask(int how, const sigset_t *restrict mask, sigset_t *restrict old)
 	return LIBC(sigprocmask)(how, mask, old);
 }
 
-/* The owner starts a new spare at its next wait, which inherits what it has by then. */
+/*
+ * The owner starts a new spare at its next wait, which inherits what it has by then. The old ones
+ * must be gone first: libc aborts if a set*id() call succeeds on one thread and fails on another.
+ */
 static void confine(struct loop *loop, void *arg)
 {
 	if (spare_self && spare_self->loop == loop) {
@@ -35,6 +38,7 @@ static void confine(struct loop *loop, void *arg)
 	} else if (loop_is_mine(loop)) {
 		spare_retire_all(loop);
 		loop->block->obstacle = LOOPWATCH_REASON_CONFINED;
+		spare_await_retired(loop);
 	}
 }
 

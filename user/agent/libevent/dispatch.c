@@ -165,14 +165,6 @@ static int drive(struct base *base, struct progress progress)
 	return result;
 }
 
-/* The program is free to take everything apart once the loop has returned. */
-static void await_spares(struct loop *loop)
-{
-	baton_end_turn();
-	while (loop->running)
-		pthread_cond_wait(&loop->changed, &loop->lock);
-}
-
 int dispatch_as_owner(struct base *base, int flags)
 {
 	struct loop *loop = base->loop;
@@ -183,7 +175,9 @@ int dispatch_as_owner(struct base *base, int flags)
 	base->batch_left = 0;
 	loop_lock(loop);
 	result = drive(base, (struct progress){ .flags = flags });
-	await_spares(loop);
+	baton_end_turn();
+	/* The program is free to take everything apart once the loop has returned. */
+	loop_await_handlers(loop);
 	loop_unlock(loop);
 	return result;
 }

@@ -40,6 +40,17 @@ void events_announce_change(struct base *base)
 	loop_unlock(base->loop);
 }
 
+/* A bufferevent assigns its events again whenever it is given a socket. */
+static void reassign(struct base *base, const struct event *event)
+{
+	struct task *task = task_find(base, event);
+
+	if (task && task->coupled)
+		member_dequeue(base->loop, &task->member);
+	else
+		task_forget(base, event);
+}
+
 int event_assign(struct event *event, struct event_base *real, evutil_socket_t fd, short events,
 		 event_callback_fn callback, void *arg)
 {
@@ -54,7 +65,7 @@ int event_assign(struct event *event, struct event_base *real, evutil_socket_t f
 	if (!base)
 		return err;
 	loop_lock(base->loop);
-	task_forget(base, event);
+	reassign(base, event);
 	if (in_once)
 		task_register_event(base, event);
 	loop_unlock(base->loop);

@@ -30,6 +30,7 @@ struct task {
 	bool lookup; /* the key is a pending evdns request's, and is never called */
 	bool deferred; /* the key is a deferred callback, and no event */
 	bool once; /* the key is freed by its call */
+	bool coupled; /* the key is of a filtered or paired bufferevent, and keeps its tree */
 	/* While it is queued. */
 	struct call call;
 	unsigned int calls;
