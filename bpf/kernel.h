@@ -182,6 +182,7 @@ struct task_struct {
 	struct io_uring_task *io_uring;
 	struct nsproxy *nsproxy;
 	struct signal_struct *signal;
+	struct bpf_local_storage *bpf_storage;
 	struct thread_struct thread;
 };
 

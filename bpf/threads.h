@@ -102,11 +102,14 @@ static __noinline __u32 visible_number(__u64 address)
 	return BPF_CORE_READ(upid, nr);
 }
 
+static __always_inline __u32 visible_pid(struct task_struct *task)
+{
+	return visible_number((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
+}
+
 static __always_inline __u32 task_pid(struct task_struct *task)
 {
-	if (!own_pid_level)
-		return BPF_CORE_READ(task, tgid);
-	return visible_number((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
+	return own_pid_level ? visible_pid(task) : (__u32)task->tgid;
 }
 
 static __always_inline __u32 task_tid(struct task_struct *task)
@@ -122,9 +125,10 @@ static __always_inline __u32 task_own_tid(struct task_struct *task)
 	return BPF_CORE_READ(upid, nr);
 }
 
+/* Takes a task that the verifier need not know to be one. */
 static __noinline void peer_set(struct probe_peer *peer, struct task_struct *task, int syscall)
 {
-	peer->pid = task_pid(task);
+	peer->pid = visible_pid(task);
 	peer->tid = task_tid(task);
 	peer->own_tid = task_own_tid(task);
 	peer->syscall = syscall;
@@ -133,7 +137,8 @@ static __noinline void peer_set(struct probe_peer *peer, struct task_struct *tas
 
 static __always_inline struct slot slot_of(struct task_struct *task)
 {
-	__u32 *number = bpf_task_storage_get(&task_slots, task, NULL, 0);
+	/* Most tasks on the host have no storage at all, and are spared the call. */
+	__u32 *number = task->bpf_storage ? bpf_task_storage_get(&task_slots, task, NULL, 0) : NULL;
 	struct slot slot = {};
 
 	if (number) {

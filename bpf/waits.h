@@ -86,8 +86,8 @@ static __always_inline void on_create(struct task_struct *task)
 static __always_inline int on_call(int syscall, int kind)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct pt_regs *regs = user_regs(task);
 	struct probe_target *target = NULL;
+	struct pt_regs *regs;
 	bool mark, waits, could_lead;
 	struct probe_wait wait;
 	struct moment now;
@@ -100,10 +100,11 @@ static __always_inline int on_call(int syscall, int kind)
 	slot = slot_of(task);
 	if (!slot.at) {
 		target = target_of(task);
-		if (!target || !regs_are_native(regs))
+		if (!target || !regs_are_native(user_regs(task)))
 			return 0;
 	}
 
+	regs = user_regs(task);
 	wait_decode(task, regs, syscall, kind, &wait);
 	mark = kind == PROBE_EPOLL &&
 	       (wait.fd == LOOPWATCH_MARK_IDLE || wait.fd == LOOPWATCH_MARK_BUSY);
