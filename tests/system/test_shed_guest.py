@@ -75,6 +75,17 @@ def test_a_libevent_that_is_loaded_late_and_privately_works(lab, declaration):
     assert lab.run(sys.executable, "-c", script, env=env).stdout == "1\n"
 
 
+@pytest.mark.parametrize("name", ["event_add", "event_del", "event_free", "event_pending"])
+def test_another_librarys_function_with_a_name_of_libevents_is_only_forwarded(lab, name):
+    source, library = lab.dir / "namesake.c", lab.dir / "namesake.so"
+    source.write_text(f"int {name}(int a, int b, int c, int d, int e) {{ return a+b+c+d+e; }}")
+    lab.run("cc", "-shared", "-fPIC", source, "-o", library)
+    script = (f"import ctypes; ctypes.CDLL('{library}', ctypes.RTLD_GLOBAL);"
+              f"print(*(ctypes.CDLL(None).{name}(1, 2, 4, 8, 16) for _ in range(2)))")
+    env = agent_env(LOOPWATCH_SHED="")
+    assert lab.run(sys.executable, "-c", script, env=env).stdout == "31 31\n"
+
+
 def test_wrappers_work_before_the_agents_constructor_and_keep_errno(lab):
     lab.run(SERVERS / "early_caller", env=agent_env())
 

@@ -51,12 +51,9 @@ static void reassign(struct base *base, const struct event *event)
 		task_forget(base, event);
 }
 
-int event_assign(struct event *event, struct event_base *real, evutil_socket_t fd, short events,
-		 event_callback_fn callback, void *arg)
+int events_assign(struct event *event, struct event_base *real, evutil_socket_t fd, short events,
+		  event_callback_fn callback, void *arg)
 {
-	if (!library_adapted())
-		return REAL(event_assign)(event, real, fd, events, callback, arg);
-
 	BATON_SCOPE();
 	int err = REAL(event_assign)(event, real, fd, events, trampoline_wrap(callback, ROLE_EVENT),
 				     arg);
@@ -134,11 +131,8 @@ static bool prepare_to_add(struct base *base, const struct event *event, bool re
 	return !due;
 }
 
-int event_add(struct event *event, const struct timeval *timeout)
+int events_add(struct event *event, const struct timeval *timeout)
 {
-	if (!library_adapted())
-		return REAL(event_add)(event, timeout);
-
 	BATON_SCOPE();
 	struct base *base = base_of(event);
 	int err = 0;
@@ -166,7 +160,7 @@ int event_remove_timer(struct event *event)
 	return REAL(event_remove_timer)(event);
 }
 
-void event_active(struct event *event, int result, short calls)
+void events_active(struct event *event, int result, short calls)
 {
 	BATON_SCOPE();
 	struct base *base = base_of(event);
@@ -187,11 +181,8 @@ void event_active(struct event *event, int result, short calls)
 	events_announce_change(base);
 }
 
-int event_pending(const struct event *event, short events, struct timeval *timeout)
+int events_pending(const struct event *event, short events, struct timeval *timeout)
 {
-	if (!library_adapted())
-		return REAL(event_pending)(event, events, timeout);
-
 	BATON_SCOPE();
 	struct base *base = base_of(event);
 	int pending = REAL(event_pending)(event, events, timeout);
@@ -241,10 +232,8 @@ static int delete_event(struct event *event, int (*delete_real)(struct event *),
 	return err;
 }
 
-int event_del(struct event *event)
+int events_del(struct event *event)
 {
-	if (!library_adapted())
-		return REAL(event_del)(event);
 	return delete_event(event, REAL(event_del), !(event->ev_events & EV_FINALIZE));
 }
 
@@ -258,13 +247,13 @@ int event_del_noblock(struct event *event)
 	return delete_event(event, REAL(event_del_noblock), false);
 }
 
-void event_free(struct event *event)
+void events_free(struct event *event)
 {
 	BATON_SCOPE();
 	struct base *base = base_of(event);
 
 	if (base) {
-		event_del(event);
+		events_del(event);
 		forget(base, event);
 	}
 	REAL(event_free)(event);
@@ -295,7 +284,7 @@ static int finalize(struct base *base, unsigned int flags, struct event *event, 
 	return err;
 }
 
-int event_finalize(unsigned int flags, struct event *event, event_finalize_callback_fn finalizer)
+int events_finalize(unsigned int flags, struct event *event, event_finalize_callback_fn finalizer)
 {
 	struct base *base = base_of(event);
 

@@ -6,6 +6,7 @@
 
 #include "../core/registry.h"
 #include "baton.h"
+#include "events.h"
 
 long wrapper_guard(any_function *real, long arguments[6], unsigned int callbacks)
 {
@@ -26,6 +27,20 @@ static long refuse(any_function *real, long arguments[6], enum loopwatch_reason 
 	registry_refuse_all(reason);
 	return wrapper_guard(real, arguments, 0);
 }
+
+static long replace(any_function *real, const long a[6], void *replacement)
+{
+	return ((any_function *)replacement)(a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
+/* Other libraries use these plain names too, for functions with other arguments and results. */
+WRAPPER(event_active, replace, events_active)
+WRAPPER(event_add, replace, events_add)
+WRAPPER(event_assign, replace, events_assign)
+WRAPPER(event_del, replace, events_del)
+WRAPPER(event_finalize, replace, events_finalize)
+WRAPPER(event_free, replace, events_free)
+WRAPPER(event_pending, replace, events_pending)
 
 #define UNCOVERED(name, reason) WRAPPER(name, refuse, LOOPWATCH_REASON_LIBEVENT_##reason)
 
