@@ -106,6 +106,11 @@ def test_hot_function_is_named_in_each_tier(lab, tier):
         assert stall["culprit"]["line"] == lines_of("checksum")[4] or not tier
 
 
+def test_hashing_in_assembly_is_blamed_on_its_caller(lab):
+    client, watch = start(lab, STALLS)
+    assert_blames(provoke(client, watch, "deriveKeys 200"), "deriveKeys", "cpu")
+
+
 def test_inlined_function_is_named(lab):
     client, watch = start(lab, "--no-concurrent-recompilation", STALLS)
 

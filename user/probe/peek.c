@@ -33,7 +33,9 @@ bool peek_capture(const struct probe_snapshot *snapshot, struct capture *capture
 	size_t size;
 
 	capture_init(capture, &snapshot->regs, snapshot->self.tid, snapshot->self.own_tid);
-	capture->kernel_depth = MIN(snapshot->kernel_depth, CAPTURE_KERNEL_DEPTH);
+	/* The kernel's frames of a preemption say nothing. */
+	if (snapshot->state != PROBE_RUNQUEUE || snapshot->self.syscall >= 0)
+		capture->kernel_depth = MIN(snapshot->kernel_depth, CAPTURE_KERNEL_DEPTH);
 	memcpy(capture->kernel, snapshot->kernel, capture->kernel_depth * sizeof(uint64_t));
 
 	size = peek(capture->tid, capture->regs[CAPTURE_SP], stack, STACK_BYTES);

@@ -6,6 +6,7 @@
 
 #define BIT(number) (UINT64_C(1) << (number))
 #define MAX_OPERANDS 8
+#define MAX_GUESSED_FRAME_BYTES 4096
 
 #if defined(__aarch64__)
 /* Pointer authentication signs a return address in the bits above these. */
@@ -115,6 +116,8 @@ static bool execute(struct machine *machine, const struct cursor *cursor, const 
 		return combine(DW_OP_plus, top, op->operand);
 	case DW_OP_deref:
 		machine->below_stack = *top < cursor->stack_start;
+		if (machine->below_stack && op->target == CFI_CFA)
+			return (*top = cursor->saved_sp);
 		return read_word(cursor, *top, top);
 	case DW_OP_drop:
 		machine->depth--;
@@ -179,6 +182,23 @@ bool cursor_step(struct cursor *cursor, const struct cfi_row *row)
 	 */
 	return cursor->regs[CFI_PC] &&
 	       (row->signal || cursor_register(cursor, CAPTURE_SP) + callee.interrupted > sp);
+}
+
+uint64_t cursor_guess_saved_sp(struct cursor *cursor, size_t *position)
+{
+	uint64_t word, return_address;
+
+	while (*position < MAX_GUESSED_FRAME_BYTES &&
+	       read_word(cursor, cursor->stack_start + *position, &word)) {
+		*position += sizeof(word);
+		if (word - cursor->stack_start >= *position &&
+		    word - cursor->stack_start < MAX_GUESSED_FRAME_BYTES &&
+		    read_word(cursor, word, &return_address) && return_address) {
+			cursor->saved_sp = word;
+			return return_address;
+		}
+	}
+	return 0;
 }
 
 bool cursor_step_frame_pointer(struct cursor *cursor)

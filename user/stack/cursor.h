@@ -12,6 +12,7 @@ struct cursor {
 	const uint8_t *stack;
 	uint64_t stack_start;
 	size_t stack_size;
+	uint64_t saved_sp; /* if not 0, what the rule for the CFA finds below the copy */
 };
 
 /* The innermost frame. The capture must outlive the cursor. */
@@ -24,3 +25,10 @@ bool cursor_step(struct cursor *cursor, const struct cfi_row *row);
 bool cursor_step_frame_pointer(struct cursor *cursor);
 /* From the kernel's signal trampoline on arm64, which has no unwind tables. */
 bool cursor_step_signal(struct cursor *cursor);
+
+/*
+ * A function may keep its caller's sp in the red zone, below the copy, and a second copy in its
+ * frame. Sets `saved_sp` to the next word after *position that could be that one, and returns the
+ * word that it points to. Returns 0 when there are no more.
+ */
+uint64_t cursor_guess_saved_sp(struct cursor *cursor, size_t *position);

@@ -46,7 +46,26 @@ static bool starts_thread(const struct step *step, const struct cursor *cursor,
 	       capture->tls - cursor->regs[CAPTURE_SP] < MAX_TLS_BYTES;
 }
 
-static bool step_out(struct walk *walk, struct cursor *cursor, const struct capture *capture)
+/* OpenSSL's vectorised hashes cannot be left by their tables and the copied stack alone. */
+static bool step_from_innermost(struct walk *walk, struct cursor *cursor,
+				const struct layout *layout, const struct cfi_row *row)
+{
+	struct cursor innermost = *cursor;
+	uint64_t return_address;
+	size_t position = 0;
+
+	if (cursor_step(cursor, row))
+		return true;
+	walk->guessed = true;
+	*cursor = innermost;
+	while ((return_address = cursor_guess_saved_sp(cursor, &position)))
+		if (!mapping_is_generated(layout_find(layout, return_address)))
+			return cursor_step(cursor, row);
+	return false;
+}
+
+static bool step_out(struct walk *walk, struct cursor *cursor, const struct layout *layout,
+		     const struct capture *capture)
 {
 	const struct step *step = &walk->steps[walk->depth - 1];
 	const struct cfi_row *row = step->site ? step->site->row : NULL;
@@ -62,7 +81,8 @@ static bool step_out(struct walk *walk, struct cursor *cursor, const struct capt
 		return false;
 	}
 	if (row)
-		return cursor_step(cursor, row);
+		return walk->depth == 1 ? step_from_innermost(walk, cursor, layout, row) :
+					  cursor_step(cursor, row);
 
 	attempt = *cursor;
 	if (walk->depth == 1 && capture->in_kernel && step->site &&
@@ -110,7 +130,7 @@ void walk_run(struct walk *walk, const struct layout *layout, const struct captu
 		if (!mapping || !mapping->lasting)
 			walk->doubt = MAX(walk->doubt,
 					  mapping ? LAYOUT_UNLOADABLE : LAYOUT_UNKNOWN_ADDRESS);
-		if (!step_out(walk, &cursor, capture))
+		if (!step_out(walk, &cursor, layout, capture))
 			break;
 		walk->frames[walk->depth - 1].cfa = cursor.regs[CAPTURE_SP];
 	}

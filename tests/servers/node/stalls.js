@@ -2,6 +2,7 @@
 // A server with one action for each kind of stall. With the argument "worker" it runs in a worker.
 
 const { execSync } = require('node:child_process');
+const { pbkdf2Sync } = require('node:crypto');
 const { Worker } = require('node:worker_threads');
 const { block, serve } = require('./serve');
 
@@ -13,6 +14,11 @@ function validate(text) {
 
 function runCommand(ms) {
   execSync(`sleep ${ms / 1000}; true`);
+}
+
+function deriveKeys(ms) {
+  const end = Date.now() + ms;
+  while (Date.now() < end) pbkdf2Sync('secret', 'salt', 10000, 64, 'sha512');
 }
 
 function checksum(ms) {
@@ -120,7 +126,7 @@ const actions = {
   match: (length) => validate(`${'a'.repeat(length)}!`),
   warmNested: () => { for (let i = 0; i < 200000; i++) lastOrder(0); },
   recurse: (ms) => descend(5000, ms),
-  allocateBuffers, checksum, churn, fillHeap, nested, parseDocuments, runCommand, scrambleAll,
+  allocateBuffers, checksum, churn, fillHeap, nested, parseDocuments, deriveKeys, runCommand, scrambleAll,
 };
 
 if (process.argv[2] === 'worker') new Worker(__filename);

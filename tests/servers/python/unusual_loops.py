@@ -40,7 +40,8 @@ def closed_listener():
 
 
 def polling_worker():
-    (peer, _far), (waker, _) = socket.socketpair(), os.pipe()
+    pair, (waker, _) = socket.socketpair(), os.pipe()
+    peer = pair[0]
     jobs = queue.Queue()
     for _ in range(3):
         select.select([peer, waker], [], [], 0.01)
