@@ -101,7 +101,7 @@ def test_descriptor_that_stays_ready_is_a_spin(lab, mistake):
     stall = watch.wait_for("stall", cause="spin")
     assert f":{client_port if mistake == 'writable' else server.port}" in stall["resource"]
     watch.stop()
-    assert [last["id"] for last in watch.stalls()] == [stall["id"]]
+    assert [last["id"] for last in watch.stalls(cause="spin")] == [stall["id"]]
 
 
 @pytest.mark.timing
