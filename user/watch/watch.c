@@ -1,11 +1,11 @@
 #include "watch/watch.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/diag.h"
+#include "base/thread.h"
 #include "watch/analyst.h"
 #include "watch/ledger.h"
 
@@ -82,26 +82,6 @@ static int assemble(struct watch *watch, const struct watch_config *config, stru
 	return 0;
 }
 
-static int spawn(pthread_t *thread, const char *name, void *(*run)(void *), void *arg)
-{
-	pthread_attr_t attributes;
-	sigset_t all;
-	int err;
-
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setsigmask_np(&attributes, &all);
-	err = -pthread_create(thread, &attributes, run, arg);
-	pthread_attr_destroy(&attributes);
-	if (err) {
-		*thread = 0;
-		return diag_error(err, "cannot start a thread: %s. Raise the limit on tasks.",
-				  strerror(-err));
-	}
-	pthread_setname_np(*thread, name);
-	return 0;
-}
-
 int watch_start(const struct watch_config *config, struct sink *sink, struct watch **out)
 {
 	struct watch *watch = g_new0(struct watch, 1);
@@ -114,15 +94,15 @@ int watch_start(const struct watch_config *config, struct sink *sink, struct wat
 		watch_free(watch);
 		return err;
 	}
-	err = spawn(&watch->sampler_thread, "sampler", sampler_run, &watch->sampler);
+	err = thread_start(&watch->sampler_thread, "sampler", sampler_run, &watch->sampler);
 	if (!err) {
 		roll_begin(analyst->roll, watch->probe);
 		watchdog_drain(&watch->watchdog);
 		mailbox_post(&watch->sampler.in, message_new(MESSAGE_READY, NULL, NULL));
 	}
-	err = err										 ?:
-		      spawn(&watch->watchdog_thread, "watchdog", watchdog_run, &watch->watchdog) ?:
-		      spawn(&watch->analyst_thread, "analyst", analyst_run, analyst);
+	err = err ?:
+		      thread_start(&watch->watchdog_thread, "watchdog", watchdog_run, &watch->watchdog) ?:
+		      thread_start(&watch->analyst_thread, "analyst", analyst_run, analyst);
 	if (err) {
 		watch_stop(watch);
 		return err;
