@@ -100,8 +100,17 @@ def test_descriptor_that_stays_ready_is_a_spin(lab, mistake):
     client_port = server.connect().socket.getsockname()[1]
     stall = watch.wait_for("stall", cause="spin")
     assert f":{client_port if mistake == 'writable' else server.port}" in stall["resource"]
+
+
+@pytest.mark.timing
+@pytest.mark.parametrize("mistake", ["writable", "emfile"])
+def test_spin_is_one_stall_for_as_long_as_it_lasts(lab, mistake):
+    server = lab.serve("spinner", mistake)
+    watch = lab.watch(server)
+    server.connect()
+    stall = watch.wait_for("stall", lambda stall: stall["duration_ms"] >= 1000, cause="spin")
     watch.stop()
-    assert [last["id"] for last in watch.stalls(cause="spin")] == [stall["id"]]
+    assert [last["id"] for last in watch.stalls()] == [stall["id"]]
 
 
 @pytest.mark.timing
