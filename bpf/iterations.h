@@ -10,7 +10,8 @@ struct moment {
 };
 
 /* For the running thread. The hook can be preempted, and then the clock moves under it. */
-static __always_inline void moment_take(struct probe_thread *thread, struct moment *now)
+static __always_inline void moment_take(struct task_struct *task, struct probe_thread *thread,
+					struct moment *now)
 {
 	volatile __u32 *sequence = &thread->clock.sequence;
 
@@ -19,6 +20,7 @@ static __always_inline void moment_take(struct probe_thread *thread, struct mome
 
 		now->ns = now_ns();
 		now->spent = thread->clock.spent;
+		now->spent.ns[PROBE_RUNQUEUE] += stolen_ns(task) - thread->stolen_ns;
 		barrier();
 		if (before == *sequence)
 			break;

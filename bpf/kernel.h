@@ -116,6 +116,7 @@ struct nsproxy {
 
 struct rq {
 	struct task_struct *curr;
+	__u64 prev_steal_time_rq;
 };
 
 struct cfs_rq {

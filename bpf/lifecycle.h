@@ -40,7 +40,7 @@ static __always_inline void slot_give_up(struct task_struct *task)
 
 	if (!slot.at)
 		return;
-	moment_take(slot.at, &now);
+	moment_take(task, slot.at, &now);
 	iteration_end(slot, &now, PROBE_EXITED);
 	slot.at->start_ns = 0;
 	bpf_task_storage_delete(&task_slots, task);

@@ -75,6 +75,7 @@ static __always_inline void switch_out(struct slot slot, struct task_struct *tas
 	unsigned int task_state = task->__state;
 	enum probe_state state;
 
+	clock->spent.ns[PROBE_RUNQUEUE] += stolen_ns(task) - slot.at->stolen_ns;
 	if (preempted || !task_state)
 		state = runnable_state(task);
 	else if (in_own_wait(task, slot.at))
@@ -107,6 +108,7 @@ static __always_inline void switch_in(struct probe_thread *thread, struct task_s
 	struct probe_clock *clock = &thread->clock;
 	__u64 queued_ns = clock->spent.ns[PROBE_RUNQUEUE];
 
+	thread->stolen_ns = stolen_ns(task);
 	if (clock->state == PROBE_IDLE && !clock->woken_ns)
 		wake(thread, task, now);
 	clock_step(clock);

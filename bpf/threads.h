@@ -67,6 +67,14 @@ static __always_inline __u64 now_ns(void)
 	return bpf_ktime_get_ns() + clock_offset_ns;
 }
 
+/* All that the hypervisor has taken from the task's CPU. For the task that was a wait for a CPU. */
+static __always_inline __u64 stolen_ns(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->se.cfs_rq->rq->prev_steal_time_rq))
+		return 0;
+	return task->se.cfs_rq->rq->prev_steal_time_rq;
+}
+
 static __always_inline void count_loss(enum probe_loss loss)
 {
 	__sync_fetch_and_add(&losses[loss], 1);
@@ -204,6 +212,7 @@ static __always_inline struct slot slot_take(struct task_struct *task, struct pr
 	slot.at->tid = task_tid(task);
 	slot.at->own_tid = task_own_tid(task);
 	bpf_core_read(slot.at->comm, sizeof(slot.at->comm), &task->comm);
+	slot.at->stolen_ns = stolen_ns(task);
 	slot.at->clock.state = PROBE_RUNNING;
 	if (send_event(PROBE_EVENT_THREAD, index)) {
 		*number = index + 1;

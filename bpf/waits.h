@@ -78,7 +78,7 @@ static __always_inline void on_create(struct task_struct *task)
 	if (target)
 		target->created_ns = now_ns();
 	if (slot.at && slot.at->wait.kind && !slot.at->spare && loop_is_closed(task, slot.at)) {
-		moment_take(slot.at, &now);
+		moment_take(task, slot.at, &now);
 		loop_leave(slot, &now);
 	}
 }
@@ -115,7 +115,7 @@ static __always_inline int on_call(int syscall, int kind)
 	if (!slot.at)
 		return 0;
 
-	moment_take(slot.at, &now);
+	moment_take(task, slot.at, &now);
 	if (mark) {
 		on_mark(task, slot, &wait, &now);
 	} else if (!slot.at->spare && (waits ? wait_is_own(slot.at, &wait, &now, could_lead) :

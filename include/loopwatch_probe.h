@@ -165,6 +165,7 @@ struct probe_thread {
 	__u64 entered_ns; /* the last entry into the loop's own wait */
 	__u64 deadline_ns; /* when the last such wait that could sleep was due to end */
 	__u64 wait_ip;
+	__u64 stolen_ns; /* what the hypervisor had taken from its CPU when it last got one */
 	struct probe_wait wait; /* the last such wait; PROBE_NO_WAIT if the thread has no loop */
 	struct probe_target target;
 	__u32 pid;
@@ -185,7 +186,7 @@ struct probe_thread {
 	struct probe_counts counts;
 	struct probe_witnesses witnesses;
 };
-_Static_assert(sizeof(struct probe_thread) == 1040, "shared layout");
+_Static_assert(sizeof(struct probe_thread) == 1048, "shared layout");
 
 #define PROBE_REGS 32
 

@@ -90,7 +90,10 @@ def test_the_command_inherits_no_signal_state_and_no_descriptors(lab):
     script = "grep -E 'Sig(Blk|Ign)' /proc/self/status; ls /proc/$$/fd"
     shown = lab.run("env", "--default-signal", "--ignore-signal=PIPE,CHLD", "--block-signal=USR1",
                     LOOPWATCH, "run", "--", "sh", "-c", script).stdout
-    assert shown.split() == ["SigBlk:", "0" * 16, "SigIgn:", "0" * 16, "0", "1", "2"]
+    _, blocked, _, ignored, *descriptors = shown.split()
+    libcs_own = 0b11 << 31  # signals 32 and 33, which posix_spawn ignores and nothing can reset
+    assert (int(blocked, 16), int(ignored, 16) & ~libcs_own) == (0, 0)
+    assert descriptors == ["0", "1", "2"]
 
 
 def test_under_sudo_the_command_is_the_callers(lab):

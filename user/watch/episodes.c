@@ -6,6 +6,8 @@
 #define RAISE_PERIOD_NS (4 * NS_PER_MS)
 /* How long the probes' word of an iteration's end may trail the change in its slot. */
 #define END_GRACE_NS (5 * NS_PER_MS)
+/* A shorter iteration may be a hiccup of the machine, and the spin goes on around it. */
+#define SPIN_BREAK_NS (250 * NS_PER_MS)
 
 static uint64_t next_stall_id(void)
 {
@@ -163,7 +165,8 @@ uint64_t spin_watch(struct watchdog *watchdog, struct thread *thread, uint64_t n
 	bool spins = awake && since_ns && since_ns >= awake_ns;
 
 	/* A loop that has stopped turning has a stall of another kind. */
-	if (spins && thread->raised && !thread->alarm.starved) {
+	if (spins && thread->raised && !thread->alarm.starved &&
+	    thread->alarm.duration_ns > SPIN_BREAK_NS) {
 		episode_end_at(watchdog, &thread->spin, thread->span->start_ns, PROBE_RETURNED);
 		thread->spin_since_ns = 0;
 		return NEVER;
