@@ -1,33 +1,13 @@
 /* Reads a wait's arguments out of a system call's registers. */
 #pragma once
 
+#include <loopwatch_calls.h>
 #include <loopwatch_mark.h>
 
 #include "arch.h"
 #include "files.h"
 
 #define FD_SET_WORDS 16
-
-/* The system calls that are hooked, with the wait that each is. */
-#ifdef __TARGET_ARCH_x86
-#define FOR_EACH_LEGACY_CALL(X)    \
-	X(epoll_wait, PROBE_EPOLL) \
-	X(poll, PROBE_POLL)        \
-	X(select, PROBE_SELECT)    \
-	X(epoll_create, PROBE_NO_WAIT)
-#else
-#define FOR_EACH_LEGACY_CALL(X)
-#endif
-
-#define FOR_EACH_CALL(X)                  \
-	FOR_EACH_LEGACY_CALL(X)           \
-	X(epoll_pwait, PROBE_EPOLL)       \
-	X(epoll_pwait2, PROBE_EPOLL)      \
-	X(ppoll, PROBE_POLL)              \
-	X(pselect6, PROBE_SELECT)         \
-	X(io_uring_enter, PROBE_IO_URING) \
-	X(epoll_create1, PROBE_NO_WAIT)   \
-	X(io_uring_setup, PROBE_NO_WAIT)
 
 /* The wait that a system call is, PROBE_NO_WAIT if it makes an instance, or else -1. */
 static __always_inline int call_kind(long syscall)

@@ -51,6 +51,7 @@ static __always_inline void loop_leave(struct slot slot, const struct moment *no
 	slot.at->wait.kind = PROBE_NO_WAIT;
 	slot.at->anchor_file = 0;
 	slot.at->settled = false;
+	slot.at->steady = false;
 	slot.at->shared = false;
 	__builtin_memset(slot.at->keys, 0, sizeof(slot.at->keys));
 }

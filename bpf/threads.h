@@ -19,7 +19,6 @@ __u64 losses[PROBE_LOSSES];
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, PROBE_MAX_PROCESSES);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, __u32);
 	__type(value, struct probe_target);
 } targets SEC(".maps");

@@ -8,6 +8,7 @@ static __always_inline void own_wait_enter(struct probe_thread *thread, struct p
 {
 	thread->wait = *wait;
 	thread->wait_ip = REGS_IP(regs);
+	thread->steady = false;
 	thread->entered_ns = now;
 	if (wait->timeout_ns)
 		thread->deadline_ns =
@@ -58,11 +59,12 @@ static __always_inline bool ring_has_turned(struct probe_thread *thread,
 }
 
 static __always_inline bool wait_is_own(struct probe_thread *thread, struct probe_wait *wait,
-					struct moment *now, bool could_lead)
+					struct moment *now, bool could_lead, bool *known)
 {
 	struct probe_key *key = key_find(thread, wait);
 
-	if (key && key->announced && key->role == PROBE_OWN && thread->wait.kind)
+	*known = key && key->announced && key->role == PROBE_OWN && thread->wait.kind;
+	if (*known)
 		return true;
 	return key_consider(wait, now, could_lead) != PROBE_NESTED;
 }
@@ -83,12 +85,14 @@ static __always_inline void on_create(struct task_struct *task)
 	}
 }
 
-static __always_inline int on_call(int syscall, int kind)
+/* Every case. Global, so that the verifier walks it once and the steady path has no part in its
+ * frame. */
+__noinline int on_any_call(int syscall, int kind)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct probe_target *target = NULL;
 	struct pt_regs *regs;
-	bool mark, waits, could_lead;
+	bool mark, waits, could_lead, known = false;
 	struct probe_wait wait;
 	struct moment now;
 	struct slot slot;
@@ -118,38 +122,75 @@ static __always_inline int on_call(int syscall, int kind)
 	moment_take(task, slot.at, &now);
 	if (mark) {
 		on_mark(task, slot, &wait, &now);
-	} else if (!slot.at->spare && (waits ? wait_is_own(slot.at, &wait, &now, could_lead) :
-					       ring_has_turned(slot.at, &wait, now.ns))) {
+	} else if (!slot.at->spare &&
+		   (waits ? wait_is_own(slot.at, &wait, &now, could_lead, &known) :
+			    ring_has_turned(slot.at, &wait, now.ns))) {
 		iteration_end(slot, &now, PROBE_RETURNED);
 		if (waits)
 			own_wait_enter(slot.at, regs, &wait, now.ns);
+		slot.at->steady = known && kind == PROBE_EPOLL && !slot.at->shared;
 		iteration_begin(slot.at, &now);
 	}
 	return 0;
 }
 
+/* The same epoll wait as last time, of a thread that runs its loop alone. */
+static __always_inline bool is_steady(struct probe_thread *thread, int syscall,
+				      struct pt_regs *regs)
+{
+	return thread->steady && !thread->shared && regs->sp == thread->wait.sp &&
+	       syscall == thread->wait.syscall && (int)REGS_ARG0(regs) == thread->wait.fd;
+}
+
+static __always_inline int on_call(int syscall, int kind, struct pt_regs *regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct slot slot = slot_of(task);
+	struct moment now;
+
+	if (!slot.at || !is_steady(slot.at, syscall, regs))
+		return on_any_call(syscall, kind);
+	moment_take(task, slot.at, &now);
+	iteration_end(slot, &now, PROBE_RETURNED);
+	slot.at->entered_ns = now.ns;
+	iteration_begin(slot.at, &now);
+	return 0;
+}
+
 /* Where the kernel allows fentry, no other system call pays for the hook. */
-#define X(name, kind)                              \
-	SEC("?fentry/" SYSCALL_PREFIX #name)       \
-	int fentry_##name(void *ctx)               \
-	{                                          \
-		return on_call(__NR_##name, kind); \
+#define X(name, kind)                                                        \
+	SEC("?fentry/" SYSCALL_PREFIX #name)                                 \
+	int fentry_##name(__u64 *ctx)                                        \
+	{                                                                    \
+		return on_call(__NR_##name, kind, (struct pt_regs *)ctx[0]); \
 	}
 FOR_EACH_CALL(X)
 #undef X
 
-/* Apart, so that the calls that it passes over do not pay for its prologue. */
-__noinline int on_hooked_call(int syscall, int kind)
-{
-	return on_call(syscall, kind);
-}
+/* Without fentry, the first of these two hooks serves until user space hands over to the second. */
+bool on_call_events;
 
 SEC("?tp_btf/sys_enter")
-int tracepoint_sys_enter(__u64 *ctx)
+int every_call(__u64 *ctx)
 {
 	int kind = call_kind(ctx[1]);
 
-	if (kind >= 0)
-		on_hooked_call(ctx[1], kind);
+	if (kind >= 0 && !on_call_events)
+		on_call(ctx[1], kind, (struct pt_regs *)ctx[0]);
 	return 0;
+}
+
+struct call_event {
+	__u64 header;
+	__s32 syscall;
+};
+
+SEC("?tracepoint")
+int call_event(struct call_event *ctx)
+{
+	if (on_call_events)
+		on_call(ctx->syscall, call_kind(ctx->syscall),
+			user_regs(bpf_get_current_task_btf()));
+	/* Other users of the tracepoint still get the event. */
+	return 1;
 }

@@ -157,36 +157,40 @@ struct probe_counts {
 	__u32 histogram[HISTOGRAM_BUCKETS]; /* wraps */
 };
 
+/* What each iteration touches comes first, to take up few cache lines. */
 struct probe_thread {
 	__u64 start_ns; /* of the iteration in progress, or 0 */
+	__u64 awake_ns; /* the last wake-up from idleness */
 	struct probe_clock clock;
 	struct probe_spent start_spent;
-	__u64 awake_ns; /* the last wake-up from idleness */
 	__u64 entered_ns; /* the last entry into the loop's own wait */
-	__u64 deadline_ns; /* when the last such wait that could sleep was due to end */
-	__u64 wait_ip;
 	__u64 stolen_ns; /* what the hypervisor had taken from its CPU when it last got one */
-	struct probe_wait wait; /* the last such wait; PROBE_NO_WAIT if the thread has no loop */
+	__u8 spare;
+	__u8 gone;
+	__u8 steady; /* `wait` needs no second look; user space clears it to ask for one */
+	__u8 settled; /* set by user space: only its word replaces this loop while it is open */
+	__u8 shared; /* set by user space: threads take turns, so long iterations mean nothing */
+	__u8 unused[3];
+	struct probe_wait wait; /* the last own wait; PROBE_NO_WAIT if the thread has no loop */
 	struct probe_target target;
+	struct probe_counts counts;
+
+	__u64 deadline_ns; /* when the last own wait that could sleep was due to end, if `shared` */
+	__u64 wait_ip;
 	__u32 pid;
 	__u32 tid;
 	__u32 own_tid;
+	__u32 next_victim;
 	char comm[PROBE_COMM_BYTES]; /* when its loop began */
-	__u8 spare;
-	__u8 gone;
-	__u8 settled; /* set by user space: only its word replaces this loop while it is open */
-	__u8 shared; /* set by user space: threads take turns, so long iterations mean nothing */
 	__u64 anchor_file; /* set by user space: a poll loop lasts while anchor_fd is this file */
 	__s64 anchor_fd;
 	struct probe_key keys[PROBE_KEYS];
 	__u64 announce_debt_ns; /* limits how fast new keys are announced */
-	__u32 next_victim;
-	__u32 completions; /* the io_uring tail when this iteration first submitted */
 	__u64 completions_start_ns; /* the iteration that `completions` belongs to */
-	struct probe_counts counts;
+	__u32 completions; /* the io_uring tail when this iteration first submitted */
 	struct probe_witnesses witnesses;
-};
-_Static_assert(sizeof(struct probe_thread) == 1048, "shared layout");
+} __attribute__((aligned(64)));
+_Static_assert(sizeof(struct probe_thread) == 1088, "shared layout");
 
 #define PROBE_REGS 32
 

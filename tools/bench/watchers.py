@@ -1,10 +1,12 @@
 """loopwatch and the tools that people use in its place, each attached to one process."""
 
+import time
 from pathlib import Path
 from typing import Callable
 
 from harness import Lab, Process
 
+SETTLE_S = 0.7  # until loopwatch has moved to the hooks that it keeps
 BPFTRACE_TIMER = """
 tracepoint:syscalls:sys_exit_epoll_*wait /pid == $1/ { @woke[tid] = nsecs; }
 tracepoint:syscalls:sys_enter_epoll_*wait /pid == $1 && @woke[tid]/ {
@@ -22,7 +24,10 @@ def nothing(lab: Lab, pid: int) -> None:
 
 
 def loopwatch(lab: Lab, pid: int) -> Process:
-    return lab.watch("-p", pid)
+    watch = lab.watch("-p", pid)
+    time.sleep(SETTLE_S)
+    lab.callback(watch.stop)
+    return watch
 
 
 def bpftrace(lab: Lab, pid: int) -> Process:

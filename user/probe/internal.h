@@ -16,6 +16,7 @@ struct probe {
 	void *handler_arg;
 	pthread_mutex_t query_lock;
 	bool fentry;
+	GPtrArray *call_links;
 };
 
 /* Tells the probes which PID and time namespaces are ours. */

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/diag.h"
 #include "base/priority.h"
+#include "probe/call_events.h"
 #include "probe/internal.h"
 
 #define SLOTS_BYTES (PROBE_MAX_THREADS * sizeof(struct probe_thread))
@@ -36,7 +37,8 @@ static void choose_programs(struct loops_bpf *bpf, bool fentry)
 		else if (type == BPF_TRACE_ITER)
 			bpf_program__set_autoattach(program, false);
 	}
-	bpf_program__set_autoload(bpf->progs.tracepoint_sys_enter, !fentry);
+	bpf_program__set_autoload(bpf->progs.every_call, !fentry);
+	bpf_program__set_autoload(bpf->progs.call_event, !fentry);
 }
 
 static int attach(struct probe *probe, const struct probe_options *options, bool fentry)
@@ -145,11 +147,23 @@ void probe_close(struct probe *probe)
 {
 	if (!probe)
 		return;
+	g_clear_pointer(&probe->call_links, g_ptr_array_unref);
 	ring_buffer__free(probe->ring);
 	if (probe->slots)
 		munmap(probe->slots, SLOTS_BYTES);
 	loops_bpf__destroy(probe->bpf);
 	g_free(probe);
+}
+
+void probe_settle_in(struct probe *probe)
+{
+	if (probe->fentry)
+		return;
+	probe->call_links = call_events_attach(probe->bpf->progs.call_event);
+	if (!probe->call_links)
+		return;
+	__atomic_store_n(&probe->bpf->bss->on_call_events, true, __ATOMIC_SEQ_CST);
+	bpf_link__destroy(g_steal_pointer(&probe->bpf->links.every_call));
 }
 
 int probe_target_get(struct probe *probe, pid_t pid, struct probe_target *target)

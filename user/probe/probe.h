@@ -18,6 +18,10 @@ struct probe;
 int probe_open(const struct probe_options *options, struct probe **out);
 void probe_close(struct probe *probe); /* takes NULL */
 
+/* Moves to hooks that cost less and are slower to remove, if there are any. May wait for the
+ * kernel. */
+void probe_settle_in(struct probe *probe);
+
 /* Watches a process that `pidfd` refers to, or gives it another rule. `image` is filled in. */
 int probe_target_set(struct probe *probe, pid_t pid, int pidfd, struct probe_target target);
 int probe_target_get(struct probe *probe, pid_t pid, struct probe_target *target);

@@ -90,6 +90,7 @@ static bool set_role(struct thread *thread, const struct probe_wait *wait, enum 
 		if (probe_key_matches(key, wait)) {
 			SLOT_SET(key->role, role);
 			SLOT_SET(key->announced, true);
+			SLOT_SET(thread->slot->steady, false);
 			return true;
 		}
 	}
@@ -234,6 +235,7 @@ void judge_ask_for_stacks(struct thread *thread)
 {
 	for (int i = 0; i < PROBE_KEYS; i++)
 		SLOT_SET(thread->slot->keys[i].announced, false);
+	SLOT_SET(thread->slot->steady, false);
 }
 
 void judge_idle_wait(struct analyst *analyst, struct thread *thread)

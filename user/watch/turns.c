@@ -58,6 +58,12 @@ static uint64_t turn_follow(struct watchdog *watchdog, struct thread *thread, ui
 	return episode->dismissed ? NEVER : MIN(next_ns, now_ns + LOOK_PERIOD_NS);
 }
 
+/* The probes keep it only from when the thread is known to take turns. */
+static uint64_t deadline_of(const struct thread *thread)
+{
+	return thread->slot->steady ? NEVER : thread->slot->deadline_ns;
+}
+
 static uint64_t turn_await(struct watchdog *watchdog, struct crew *crew, uint64_t now_ns)
 {
 	struct turns turns = turns_read(crew);
@@ -69,7 +75,7 @@ static uint64_t turn_await(struct watchdog *watchdog, struct crew *crew, uint64_
 		return NEVER;
 	if (now_ns < look_ns)
 		return look_ns;
-	if (owner->events_seen_ns <= turns.left_ns && now_ns < turns.sleeper->slot->deadline_ns) {
+	if (owner->events_seen_ns <= turns.left_ns && now_ns < deadline_of(turns.sleeper)) {
 		if (!atomic_exchange(&owner->asked, true))
 			mailbox_post(watchdog->out, message_new(MESSAGE_ASK_EVENTS, owner, NULL));
 		/* Less often as it drags on: the program may have stopped using the loop. */

@@ -1,7 +1,9 @@
 #include "watch/watch.h"
 
 #include <errno.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/diag.h"
@@ -11,6 +13,7 @@
 
 /* How long stopping waits for a thread that may be stuck reading a target. */
 #define PATIENCE_NS (3 * NS_PER_S)
+#define SETTLE_NS (500 * NS_PER_MS)
 
 struct watch {
 	struct probe *probe;
@@ -20,6 +23,8 @@ struct watch {
 	pthread_t watchdog_thread;
 	pthread_t sampler_thread;
 	pthread_t analyst_thread;
+	pthread_t settling_thread;
+	int stopped_fd;
 };
 
 static void watch_free(struct watch *watch)
@@ -33,6 +38,9 @@ static void watch_free(struct watch *watch)
 	mailbox_clear(&analyst->in);
 	mailbox_clear(&watch->sampler.in);
 	watchdog_clear(&watch->watchdog);
+	if (watch->settling_thread)
+		pthread_join(watch->settling_thread, NULL);
+	close(watch->stopped_fd);
 	probe_close(watch->probe);
 	g_free(watch);
 }
@@ -82,6 +90,18 @@ static int assemble(struct watch *watch, const struct watch_config *config, stru
 	return 0;
 }
 
+/* A short watch is spared the slow exit that cheaper hooks bring. */
+static void *settle_in(void *arg)
+{
+	struct watch *watch = arg;
+	struct pollfd stopped = { .fd = watch->stopped_fd, .events = POLLIN };
+
+	poll_until(&stopped, 1, clock_now_ns() + SETTLE_NS);
+	if (!stopped.revents)
+		probe_settle_in(watch->probe);
+	return NULL;
+}
+
 int watch_start(const struct watch_config *config, struct sink *sink, struct watch **out)
 {
 	struct watch *watch = g_new0(struct watch, 1);
@@ -89,6 +109,7 @@ int watch_start(const struct watch_config *config, struct sink *sink, struct wat
 	int err;
 
 	allow_many_files();
+	watch->stopped_fd = eventfd(0, EFD_CLOEXEC);
 	err = assemble(watch, config, sink);
 	if (err) {
 		watch_free(watch);
@@ -107,6 +128,8 @@ int watch_start(const struct watch_config *config, struct sink *sink, struct wat
 		watch_stop(watch);
 		return err;
 	}
+
+	thread_start(&watch->settling_thread, "settler", settle_in, watch);
 
 	g_mutex_lock(&analyst->sink_lock);
 	for (int64_t until_us = g_get_monotonic_time() + PATIENCE_NS / NS_PER_US;
@@ -138,6 +161,7 @@ int watch_stop(struct watch *watch)
 	if (!watch)
 		return 0;
 	analyst = &watch->analyst;
+	eventfd_write(watch->stopped_fd, 1);
 	watchdog_stop(&watch->watchdog);
 	if (watch->watchdog_thread)
 		pthread_join(watch->watchdog_thread, NULL);
