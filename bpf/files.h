@@ -204,24 +204,37 @@ static __always_inline void describe_registration(struct file *file, __u64 insta
 	}
 }
 
+/*
+ * Describes the item after `node` (0 for the first) of an instance's ready list, and returns its
+ * node. Returns 0 at the list's end, also if a wait has taken the list away meanwhile. The
+ * descriptor is not known.
+ */
+__noinline long describe_ready(__u64 node, __u64 instance, struct probe_file *out)
+{
+	struct eventpoll *epoll = BPF_CORE_READ((struct file *)instance, private_data);
+	struct list_head *head = ADDRESS_OF(epoll, rdllist);
+	struct list_head *next = BPF_CORE_READ((struct list_head *)node ?: head, next);
+	struct epitem *item = CONTAINER_OF(next, struct epitem, rdllink);
+
+	if (!out || next == head || (__u64)next == node || BPF_CORE_READ(item, ep) != epoll)
+		return 0;
+	describe_file((__u64)BPF_CORE_READ(item, ffd.file), out);
+	out->events = BPF_CORE_READ(item, event.events);
+	return (__u64)next;
+}
+
 /* A level-triggered item stays on the ready list after delivery, so each is checked. */
 static __always_inline bool epoll_has_events(__u64 instance)
 {
-	struct eventpoll *epoll = BPF_CORE_READ((struct file *)instance, private_data);
-	struct list_head *head = ADDRESS_OF(epoll, rdllist), *node = BPF_CORE_READ(head, next);
+	struct probe_file file = {};
+	__u64 node = 0;
 
-	for (int i = 0; i < MAX_READY_CHECKED && node && node != head; i++) {
-		struct epitem *item = CONTAINER_OF(node, struct epitem, rdllink);
-		__u32 wanted = BPF_CORE_READ(item, event.events);
-		struct probe_file file = {};
-
-		describe_file((__u64)BPF_CORE_READ(item, ffd.file), &file);
+	for (int i = 0; i < MAX_READY_CHECKED && (node = describe_ready(node, instance, &file));
+	     i++)
 		if (file.pending || (file.flags & PROBE_FILE_HUNG_UP) ||
-		    (!(wanted & EPOLLET) && (wanted & EPOLLOUT) &&
+		    ((file.events & (EPOLLET | EPOLLOUT)) == EPOLLOUT &&
 		     (file.flags & PROBE_FILE_HAS_ROOM)))
 			return true;
-		node = BPF_CORE_READ(node, next);
-	}
 	return false;
 }
 

@@ -6,6 +6,7 @@
 
 /* How much of a kernel stack is searched for the page fault's own record. */
 #define FAULT_SEARCH_WORDS 256
+#define MANY_FILES 512
 
 /* User space asks one question at a time. */
 struct probe_query query;
@@ -126,6 +127,7 @@ static __always_inline void snapshot_take(struct task_struct *task)
 	snapshot.memory_locked =
 		bpf_core_field_exists(task->mm->mmap_lock.count) &&
 		(BPF_CORE_READ(task, mm, mmap_lock.count.counter) & RWSEM_WRITER_LOCKED);
+	snapshot.many_files = task->files->fdt->max_fds > MANY_FILES;
 	snapshot.events_wait = false;
 	snapshot.unix_path[0] = '\0';
 	/* A socket's own waits can be interrupted, so this one is for the data that it is to send.
@@ -225,6 +227,15 @@ static __always_inline void presume_stalled(struct task_struct *task)
 	iteration_begin(slot.at, &now);
 }
 
+static __always_inline void list_ready(struct seq_file *answers, __u64 instance)
+{
+	struct probe_file file = {};
+	__u64 node = 0;
+
+	for (int i = 0; i < PROBE_MAX_READY && (node = describe_ready(node, instance, &file)); i++)
+		bpf_seq_write(answers, &file, sizeof(file));
+}
+
 SEC("iter/task")
 int inspect_threads(struct bpf_iter__task *ctx)
 {
@@ -232,7 +243,11 @@ int inspect_threads(struct bpf_iter__task *ctx)
 
 	if (query.type == PROBE_QUERY_CALIBRATE) {
 		calibrate();
-	} else if (task && task_is_asked_for(task)) {
+	} else if (!task || !task_is_asked_for(task)) {
+		return 0;
+	} else if (query.type == PROBE_QUERY_READY) {
+		list_ready(ctx->meta->seq, file_of(task, query.fd));
+	} else {
 		snapshot_take(task);
 		bpf_seq_write(ctx->meta->seq, &snapshot, sizeof(snapshot));
 	}

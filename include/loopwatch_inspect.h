@@ -4,6 +4,7 @@
 #include <loopwatch_probe.h>
 
 #define PROBE_KERNEL_DEPTH 48
+#define PROBE_MAX_READY 400 /* their descriptions fit the kernel's buffer for one answer */
 #define PROBE_UNIX_PATH_BYTES 112
 
 enum probe_file_type {
@@ -61,7 +62,8 @@ struct probe_snapshot {
 	__u8 loop_closed;
 	__u8 events_wait; /* `file` is an epoll instance with events for the taking */
 	__u8 memory_locked; /* reading its memory now would wait for its mmap_lock */
-	__u32 kernel_depth;
+	__u16 kernel_depth;
+	__u16 many_files; /* listing its descriptors would take milliseconds */
 	struct probe_wait wait; /* that it is in, if any */
 	struct probe_peer hog; /* on the CPU that it waits for */
 	struct probe_file file; /* the one asked for, or else the system call's first argument */
@@ -75,6 +77,7 @@ enum probe_query_type {
 	/* Of threads. */
 	PROBE_QUERY_CALIBRATE, /* learn the caller's namespaces */
 	PROBE_QUERY_SNAPSHOT,
+	PROBE_QUERY_READY, /* the files on the ready list of the epoll instance `fd` */
 	PROBE_QUERY_ADOPT, /* take up threads that already sleep in a wait */
 	PROBE_QUERY_PRESUME, /* take a thread as stalled since `value` on the epoll instance `fd` */
 	/* Of descriptors. */

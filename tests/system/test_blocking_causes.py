@@ -104,8 +104,11 @@ def test_touching_a_file_mapped_from_a_slow_mount_is_a_fault(lab):
     assert f"{mount}/table.bin" in stall["resource"]
 
 
-def test_clients_that_were_held_up_are_counted(lab):
+@pytest.mark.parametrize("idle_clients", [0, 600])
+def test_clients_that_were_held_up_are_counted(lab, idle_clients):
     server = lab.serve("epoll_loop")
+    for _ in range(idle_clients):
+        server.connect().request("ping")
     stalling, *established = (server.connect() for _ in range(4))
     for client in established:
         client.request("ping")

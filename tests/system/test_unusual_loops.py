@@ -40,6 +40,7 @@ def test_every_stall_is_found_in_its_own_loop(lab, name, loops):
     assert len(watch.records("loop")) == loops
 
 
-def test_spin_on_a_unix_socket_is_found(lab):
-    [stall] = watch_through(lab, "unix_spin").stalls(cause="spin")
+@pytest.mark.parametrize("name", ["unix_spin", "spin_among_many_files"])
+def test_spin_on_a_unix_socket_is_found(lab, name):
+    [stall] = watch_through(lab, name).stalls(cause="spin")
     assert stall["resource"].startswith("unix ")

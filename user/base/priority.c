@@ -12,6 +12,8 @@ bool priority_raise(enum priority priority)
 	if (priority != PRIORITY_ANALYST &&
 	    !sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &param))
 		return true;
+	/* Threads that it starts, to read symbols for one, compete with servers on equal terms. */
+	sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){});
 	setpriority(PRIO_PROCESS, gettid(), -10 - 5 * (int)priority);
 	prctl(PR_SET_TIMERSLACK, 1);
 	return false;

@@ -100,6 +100,15 @@ GArray *inspect_files(struct probe *probe, pid_t pid, pid_t tid, uint64_t instan
 						  .value = instance });
 }
 
+GArray *inspect_ready(struct probe *probe, pid_t tid, int fd)
+{
+	struct probe_query query = { .type = PROBE_QUERY_READY, .tid = tid, .fd = fd };
+	GArray *answers = g_array_new(FALSE, FALSE, sizeof(struct probe_file));
+
+	ask(probe, probe->bpf->progs.inspect_threads, query, answers);
+	return answers;
+}
+
 GArray *inspect_instances(struct probe *probe)
 {
 	return files(probe, (struct probe_query){ .type = PROBE_QUERY_INSTANCES });

@@ -18,6 +18,8 @@ GArray *inspect_threads(struct probe *probe, pid_t pid);
 
 /* A thread's descriptors, with their registrations in the epoll `instance` if that is not 0. */
 GArray *inspect_files(struct probe *probe, pid_t pid, pid_t tid, uint64_t instance);
+/* Up to PROBE_MAX_READY of the files on an epoll instance's ready list, without their numbers. */
+GArray *inspect_ready(struct probe *probe, pid_t tid, int fd);
 /* The epoll instances of every watched process. */
 GArray *inspect_instances(struct probe *probe);
 GArray *inspect_pipe_ends(struct probe *probe, uint64_t inode);

@@ -68,6 +68,7 @@ struct thread {
 	/* The sampler's. */
 	struct spin_watch {
 		struct spin_detector detector;
+		struct spin_detector hint; /* the same, on the ready list alone */
 		struct slot_reading last; /* at the last look */
 		bool found;
 		uint64_t iterations;

@@ -27,6 +27,17 @@ GArray *loop_files(struct probe *probe, const struct thread *thread)
 	return watched_files(probe, thread->pid, thread->tid, &wait, poll_set);
 }
 
+GArray *loop_ready_files(struct probe *probe, const struct thread *thread)
+{
+	struct probe_wait wait = thread->slot->wait;
+	struct probe_snapshot snapshot;
+
+	if (wait.kind != PROBE_EPOLL || inspect_thread(probe, thread->tid, wait.fd, &snapshot) ||
+	    !snapshot.many_files)
+		return NULL;
+	return inspect_ready(probe, thread->tid, wait.fd);
+}
+
 /* Counts who is being held up. */
 static void take_census(struct sampler *sampler, struct sampling *sampling)
 {
@@ -38,7 +49,8 @@ static void take_census(struct sampler *sampler, struct sampling *sampling)
 	if (began_ns < sampler->census_after_ns || began_ns < sampling->census_ns ||
 	    episode->kind == EPISODE_SPIN || episode->dismissed)
 		return;
-	files = loop_files(sampler->probe, episode->thread);
+	files = loop_ready_files(sampler->probe, episode->thread) ?:
+			loop_files(sampler->probe, episode->thread);
 	ended_ns = clock_now_ns();
 	sampler->census_after_ns = began_ns + (ended_ns - began_ns) * CENSUS_DUTY;
 	sampling->census_ns = ended_ns + MAX(CENSUS_PERIOD_NS, (ended_ns - episode->start_ns) / 16);

@@ -22,5 +22,7 @@ void *sampler_run(void *sampler);
 
 /* The watched files of the thread's loop. */
 GArray *loop_files(struct probe *probe, const struct thread *thread);
+/* Those on its ready list, if it has too many to list at real-time priority. Else NULL. */
+GArray *loop_ready_files(struct probe *probe, const struct thread *thread);
 /* Sets the thread's spin_since_ns, and ask_after_ns to when the next look is due. */
 void spin_look(struct probe *probe, struct thread *thread);

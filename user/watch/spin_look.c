@@ -7,6 +7,7 @@
 #define BUSY_DUTY 100
 #define SUSPECT_DUTY 10
 
+#define READY_LIST_ATTEMPTS 8
 #define SPIN_PERIOD_NS (10 * NS_PER_MS)
 #define BUSY_PERIOD_NS (250 * NS_PER_MS)
 /* An iteration that does nothing is shorter than this. */
@@ -24,6 +25,24 @@ static bool has_burned(const struct spin_watch *watch, const struct slot_reading
 	       now->spent.ns[PROBE_BLOCKED] - watch->last.spent.ns[PROBE_BLOCKED] <= running_ns;
 }
 
+/* A busy server's ready list changes all the time, which spares it the listing of all its files. */
+static bool is_worth_listing(struct probe *probe, struct thread *thread, uint64_t now_ns)
+{
+	struct spin_watch *watch = &thread->spin_watch;
+
+	/* A wait holds the list while it goes through it, and a spinning loop does little else. */
+	for (int attempt = 0; attempt < READY_LIST_ATTEMPTS && !watch->detector.agreed; attempt++) {
+		g_autoptr(GArray) ready = loop_ready_files(probe, thread);
+
+		if (!ready)
+			return true;
+		if (ready->len)
+			return spin_observe(&watch->hint, ready, now_ns) != SPIN_NONE &&
+			       watch->hint.agreed > 1;
+	}
+	return watch->detector.agreed;
+}
+
 static enum spin_verdict look_for_spin(struct probe *probe, struct thread *thread,
 				       const struct slot_reading *reading)
 {
@@ -31,7 +50,7 @@ static enum spin_verdict look_for_spin(struct probe *probe, struct thread *threa
 	g_autoptr(GArray) poll_set = peek_poll_set(thread->tid, &wait);
 	g_autoptr(GArray) files = NULL;
 
-	if (wait.kind == PROBE_IO_URING)
+	if (wait.kind == PROBE_IO_URING || !is_worth_listing(probe, thread, reading->now_ns))
 		return SPIN_NONE;
 	files = watched_files(probe, thread->pid, thread->tid, &wait, poll_set);
 	return spin_observe(&thread->spin_watch.detector, files, reading->now_ns);

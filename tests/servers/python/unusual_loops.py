@@ -83,6 +83,12 @@ def unix_spin():
             loop.poll()
 
 
+def spin_among_many_files():
+    many = [os.open(os.devnull, os.O_RDONLY) for _ in range(600)]
+    unix_spin()
+    return many
+
+
 def two_listeners():
     with select.epoll() as loop, listener() as main, listener() as admin:
         loop.register(main, select.EPOLLIN)
