@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterable, Mapping, Sequence, TypeVar
@@ -54,9 +55,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def cpu_ns(pid: int) -> int:
-    """The CPU time of a process's live threads."""
-    return sum(int(path.read_text().split()[0])
-               for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+    """The CPU time of a process, with that of threads that have exited."""
+    return time.clock_gettime_ns(~pid << 3 | 2)  # as clock_getcpuclockid() numbers its clock
 
 
 def resident_mb(pid: int) -> float:
