@@ -278,6 +278,8 @@ static void on_flag(struct analyst *analyst, struct report *report, const struct
 	struct thread *thread = message->thread;
 
 	if (message->loop_closed) {
+		/* If another instance has taken its number, the thread's next wait shows that. */
+		judge_ask_for_stacks(thread);
 		report->certain = report->written ? report->certain : (struct measure){};
 		return dismiss(analyst, report, NULL);
 	}
