@@ -5,12 +5,13 @@
 #include <glib.h>
 #include <linux/futex.h>
 #include <linux/magic.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+
+#include "base/procfs.h"
 
 #define BLOCK_PATH "/memfd:" LOOPWATCH_BLOCK_NAME " (deleted)"
 /* More than the agent ever makes. */
@@ -89,12 +90,11 @@ void shed_block_unmap(struct loopwatch_block *block)
  * The target may map something else there meanwhile. O_PATH pins it without opening a device or
  * waiting for a FUSE server, so that its name can be checked first.
  */
-static struct loopwatch_block *map_range(pid_t pid, const char *line, const char **problem)
+static struct loopwatch_block *map_range(pid_t pid, const struct procfs_mapping *at,
+					 const char **problem)
 {
-	char *dash;
-	guint64 start = g_ascii_strtoull(line, &dash, 16),
-		end = g_ascii_strtoull(dash + 1, NULL, 16);
-	g_autofree char *path = g_strdup_printf("/proc/%d/map_files/%lx-%lx", pid, start, end);
+	g_autofree char *path =
+		g_strdup_printf("/proc/%d/map_files/%lx-%lx", pid, at->start, at->end);
 	int pinned = open(path, O_PATH | O_CLOEXEC), fd = -1;
 	bool denied = pinned < 0 && (errno == EPERM || errno == EACCES);
 	g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", pinned);
@@ -121,28 +121,21 @@ static struct loopwatch_block *map_range(pid_t pid, const char *line, const char
 struct shed_scan shed_block_scan(pid_t pid, void (*visit)(struct loopwatch_block *block, void *arg),
 				 void *arg)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/maps", pid);
-	g_autofree char *line = NULL;
-	FILE *maps = fopen(path, "re");
-	unsigned int blocks = 0;
+	g_autofree char *maps = procfs_read(pid, "maps", NULL);
+	struct procfs_mapping mapping;
 	struct shed_scan scan = { 0 };
-	size_t size = 0;
+	unsigned int blocks = 0;
 
-	if (!maps)
-		return scan;
-	while (blocks < MAX_BLOCKS && getline(&line, &size, maps) > 0) {
-		struct loopwatch_block *block;
+	for (char *rest = maps; blocks < MAX_BLOCKS && procfs_next_mapping(&rest, &mapping);) {
+		bool named = g_str_equal(mapping.name, BLOCK_PATH);
+		struct loopwatch_block *block =
+			named ? map_range(pid, &mapping, &scan.problem) : NULL;
 
-		scan.loaded = scan.loaded || strstr(line, "/libloopwatch.so");
-		if (!g_str_has_suffix(line, " " BLOCK_PATH "\n"))
-			continue;
-		scan.loaded = true;
-		blocks++;
-		block = map_range(pid, line, &scan.problem);
+		scan.loaded |= named || strstr(mapping.name, "/libloopwatch.so");
+		blocks += named;
 		if (block)
 			visit(block, arg);
 	}
-	fclose(maps);
 	return scan;
 }
 

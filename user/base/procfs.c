@@ -111,6 +111,24 @@ uint64_t procfs_inode(pid_t pid, const char *name)
 	return linked_inode(path, NULL);
 }
 
+/* A line reads "start-end rwxp offset major:minor inode   name". */
+bool procfs_next_mapping(char **maps, struct procfs_mapping *mapping)
+{
+	char *line = strsep(maps, "\n"), *fields[6];
+
+	for (unsigned int i = 0; i < G_N_ELEMENTS(fields); i++)
+		fields[i] = strsep(&line, i ? " " : "-");
+	if (!line)
+		return false;
+	mapping->start = strtoull(fields[0], NULL, 16);
+	mapping->end = strtoull(fields[1], NULL, 16);
+	mapping->executable = strchr(fields[2], 'x');
+	mapping->offset = strtoull(fields[3], NULL, 16);
+	mapping->inode = strtoull(fields[5], NULL, 10);
+	mapping->name = line + strspn(line, " ");
+	return true;
+}
+
 static int64_t last_number(const char *line, const char *end)
 {
 	const char *digits = end;

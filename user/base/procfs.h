@@ -17,6 +17,12 @@ struct procfs_stat {
 	uint64_t start_ticks;
 };
 
+struct procfs_mapping {
+	uint64_t start, end, offset, inode;
+	bool executable;
+	char *name; /* a path, perhaps with " (deleted)"; a name such as "[vdso]"; or "" */
+};
+
 /* Fails, and says why, unless /proc numbers processes as our own PID namespace does. */
 int procfs_check(void);
 
@@ -27,6 +33,9 @@ int procfs_read_stat(pid_t pid, struct procfs_stat *stat);
 int procfs_open(pid_t pid, const char *name);
 /* The inode of a namespace, such as "ns/net", or 0. */
 uint64_t procfs_inode(pid_t pid, const char *name);
+
+/* Takes a line off the front of *maps, the text of that file or NULL. False at the end. */
+bool procfs_next_mapping(char **maps, struct procfs_mapping *mapping);
 
 /*
  * The last number on the line of `text` that starts with `key` and a colon or a space, as in

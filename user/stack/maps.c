@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/procfs.h"
@@ -47,44 +46,31 @@ static void find_file(struct region *region, pid_t tid, uint64_t inode)
 	close(root);
 }
 
-/* A line reads "start-end rwxp offset major:minor inode   path". */
-static void add_region(struct maps *maps, pid_t tid, char *line)
+static void add_region(struct maps *maps, pid_t tid, const struct procfs_mapping *mapping)
 {
-	struct region region = { .handle = -ENOENT };
-	char *rest = strchr(line, ' ');
-	uint64_t inode;
+	struct region region = { mapping->start, mapping->end, mapping->offset, .handle = -ENOENT,
+				 .id.inode = mapping->inode };
+	char *name = mapping->name;
 
-	if (!rest || strlen(rest) < 6)
-		return;
-	region.start = strtoull(line, &line, 16);
-	region.end = strtoull(line + 1, NULL, 16);
-	ranges_add(maps->bounds, region.start, region.end, 0);
-	if (rest[3] != 'x')
-		return;
-
-	region.offset = strtoull(rest + 5, &rest, 16);
-	rest = strchrnul(rest + 1, ' ');
-	inode = strtoull(rest, &rest, 10);
-	rest += strspn(rest, " ");
-	if (g_str_has_suffix(rest, DELETED))
-		rest[strlen(rest) - strlen(DELETED)] = '\0';
-
-	if (*rest == '/' || g_str_equal(rest, "[vdso]"))
-		region.path = g_strdup(rest);
-	if (*rest == '/') {
-		region.id.inode = inode;
-		find_file(&region, tid, inode);
-	}
+	if (g_str_has_suffix(name, DELETED))
+		name[strlen(name) - strlen(DELETED)] = '\0';
+	if (*name == '/' || g_str_equal(name, "[vdso]"))
+		region.path = g_strdup(name);
+	if (*name == '/')
+		find_file(&region, tid, mapping->inode);
 	g_array_append_val(maps->regions, region);
 }
 
 static void read_regions(struct maps *maps, pid_t tid)
 {
 	g_autofree char *text = procfs_read(tid, "maps", NULL);
-	char *rest = text, *line;
+	struct procfs_mapping mapping;
 
-	while ((line = strsep(&rest, "\n")))
-		add_region(maps, tid, line);
+	for (char *rest = text; procfs_next_mapping(&rest, &mapping);) {
+		ranges_add(maps->bounds, mapping.start, mapping.end, 0);
+		if (mapping.executable)
+			add_region(maps, tid, &mapping);
+	}
 }
 
 static void read_auxv(struct maps *maps, pid_t tid)

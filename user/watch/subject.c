@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/procfs.h"
 #include "stall/calls.h"
 
 static char *peek_path(pid_t tid, uint64_t address)
@@ -86,21 +86,14 @@ static char *whole_path(pid_t tid, int directory_fd, const char *path)
 /* The file that is mapped at `address`, or NULL for anonymous memory. */
 static char *mapped_path(pid_t tid, uint64_t address)
 {
-	g_autofree char *name = g_strdup_printf("/proc/%d/maps", tid), *line = NULL;
-	FILE *maps = fopen(name, "re");
-	char *found = NULL;
-	size_t size = 0;
+	g_autofree char *maps = procfs_read(tid, "maps", NULL);
+	struct procfs_mapping mapping;
 
-	while (maps && !found && getline(&line, &size, maps) > 0) {
-		char *end, *path = strchr(line, '/');
-		uint64_t start = strtoull(line, &end, 16);
-
-		if (path && start <= address && address < strtoull(end + 1, NULL, 16))
-			found = g_strndup(path, strcspn(path, "\n"));
+	for (char *rest = maps; procfs_next_mapping(&rest, &mapping);) {
+		if (*mapping.name == '/' && mapping.start <= address && address < mapping.end)
+			return g_strdup(mapping.name);
 	}
-	if (maps)
-		fclose(maps);
-	return found;
+	return NULL;
 }
 
 static void describe_wait(struct probe *probe, const struct thread *thread,
