@@ -88,6 +88,7 @@ def test_ranking(by, field, ranking):
 
 @pytest.mark.parametrize("args, ids, iterations", [
     (["-p", "2"], [3, 5], 30),
+    (["-p", "9 2\n"], [3, 5], 30),
     (["--comm", "api"], [1, 2, 4], 1000),
     (["--comm", "api", "-p", "2,9"], [1, 2, 3, 4, 5], 1030),
     (["--cause", "cpu,runqueue"], [3, 4, 5], 1030),

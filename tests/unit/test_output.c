@@ -281,9 +281,11 @@ static int write_for_ever(void *arg, const char *bytes, size_t length)
 
 static void waiting_for_a_hung_disk_gives_up(void **state)
 {
-	struct writer *writer = writer_new(&(struct writer_config){ .write = write_for_ever });
+	struct writer_config config = { .write = write_for_ever };
 	g_autoptr(GString) record = g_string_new("{}\n");
+	struct writer *writer;
 
+	assert_int_equal(writer_start(&config, &writer), 0);
 	writer_put(writer, record, false);
 	assert_false(writer_wait(writer));
 	assert_false(writer_finish(writer));

@@ -14,16 +14,14 @@ static void (*_Atomic redirected)(const char *line);
 void diag(const char *format, ...)
 {
 	void (*handler)(const char *line) = redirected;
-	g_autofree char *message = NULL;
 	g_autofree char *line = NULL;
 	struct pollfd room = { .fd = fileno(stderr), .events = POLLOUT };
 	va_list args;
 
 	va_start(args, format);
-	message = g_strdup_vprintf(format, args);
+	line = printable_vformat(format, args);
 	va_end(args);
 
-	line = printable(message);
 	if (handler)
 		handler(line);
 	else if (poll(&room, 1, PATIENCE_MS) > 0)

@@ -129,3 +129,12 @@ const char *parse_address(const char *text, char **host, unsigned int *port)
 		*host = length ? g_strndup(text, length) : g_strdup("127.0.0.1");
 	return NULL;
 }
+
+char **split_list(const char *list)
+{
+	g_autofree char *trimmed = g_strstrip(g_strdup(list));
+
+	if (!*trimmed)
+		return g_strdupv((char *[]){ "", NULL });
+	return g_regex_split_simple("[,\\s]+", trimmed, G_REGEX_RAW, 0);
+}

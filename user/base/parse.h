@@ -17,3 +17,6 @@ const char *parse_port(const char *text, unsigned int *port);
 const char *parse_bool(const char *text, bool *value);
 /* "PORT", "HOST:PORT" or "[HOST]:PORT". The host defaults to loopback; free it with g_free(). */
 const char *parse_address(const char *text, char **host, unsigned int *port);
+
+/* The items of "1,2", or of what pidof or pgrep prints: at least one. Free with g_strfreev(). */
+char **split_list(const char *list);

@@ -27,3 +27,21 @@ char *printable(const char *text)
 	}
 	return g_string_free(out, FALSE);
 }
+
+char *printable_vformat(const char *format, va_list args)
+{
+	g_autofree char *text = g_strdup_vprintf(format, args);
+
+	return printable(text);
+}
+
+char *printable_format(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = printable_vformat(format, args);
+	va_end(args);
+	return text;
+}

@@ -37,14 +37,12 @@ struct request {
 void doctor_say(enum verdict verdict, const char *format, ...)
 {
 	static const char *const words[] = { "ok", "limited", "MISSING", "unknown" };
-	g_autofree char *text = NULL;
 	g_autofree char *line = NULL;
 	va_list args;
 
 	va_start(args, format);
-	text = g_strdup_vprintf(format, args);
+	line = printable_vformat(format, args);
 	va_end(args);
-	line = printable(text);
 	printf("  %-*s %s\n", VERDICT_WIDTH, words[verdict], line);
 }
 

@@ -153,22 +153,20 @@ static const char *add_cause(const char *text, struct filter *filter)
 
 static const char *add_comm(const char *text, struct filter *filter)
 {
-	unsigned int count = filter->comms ? g_strv_length(filter->comms) : 0;
-
-	filter->comms = g_renew(char *, filter->comms, count + 2);
-	filter->comms[count] = g_strdup(text);
-	filter->comms[count + 1] = NULL;
+	if (!filter->comms)
+		filter->comms = g_ptr_array_new();
+	g_ptr_array_add(filter->comms, (char *)text);
 	return NULL;
 }
 
 static const char *add_each(const char *list, struct filter *filter,
 			    const char *(*add)(const char *text, struct filter *filter))
 {
-	g_auto(GStrv) items = g_strsplit(list, ",", -1);
-	const char *problem = *items ? NULL : add("", filter);
+	g_auto(GStrv) items = split_list(list);
+	const char *problem = NULL;
 
 	for (char **item = items; *item && !problem; item++)
-		problem = add(g_strstrip(*item), filter);
+		problem = add(*item, filter);
 	return problem;
 }
 
@@ -229,5 +227,5 @@ int report_options_parse(int argc, char **argv, struct report_options *out)
 void report_options_clear(struct report_options *options)
 {
 	g_clear_pointer(&options->filter.pids, g_array_unref);
-	g_clear_pointer(&options->filter.comms, g_strfreev);
+	g_clear_pointer(&options->filter.comms, g_ptr_array_unref);
 }

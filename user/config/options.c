@@ -37,11 +37,10 @@ static const char *select_number(struct settings *settings, enum selector_kind k
 	return problem;
 }
 
-/* Takes what pidof and pgrep print, as well as a list with commas. */
 static const char *select_numbers(struct settings *settings, enum selector_kind kind,
 				  const char *list)
 {
-	g_auto(GStrv) words = g_regex_split_simple("[,\\s]+", list, G_REGEX_RAW, 0);
+	g_auto(GStrv) words = split_list(list);
 	const char *problem = NULL;
 
 	for (char **word = words; *word && !problem; word++)

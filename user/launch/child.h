@@ -11,8 +11,7 @@
 struct child {
 	pid_t pid;
 	int gate_fd; /* -1 once it has been released */
-	char **siblings; /* PIDs of the children that loopwatch inherited, as from a shell's >(...)
-			  */
+	char **siblings; /* PIDs of children that loopwatch inherited from a shell */
 	bool ended;
 	int status; /* as a shell would give it, once it has ended */
 };

@@ -37,13 +37,6 @@ static G_GNUC_PRINTF(1, 2) struct phrase phrase(const char *format, ...)
 	return result;
 }
 
-static char *take_printable(char *text)
-{
-	g_autofree char *raw = text;
-
-	return printable(raw);
-}
-
 struct phrase describe_duration(uint64_t ns)
 {
 	/* Each limit is where rounding would give the next row's first value. */
@@ -131,7 +124,7 @@ static char *describe_address(const struct frame *frame, uint64_t address)
 		return printable(frame->function);
 	if (!frame->module)
 		return g_strdup("[unknown]");
-	return take_printable(g_strdup_printf("%s+0x%" PRIx64, base_name(frame->module), address));
+	return printable_format("%s+0x%" PRIx64, base_name(frame->module), address);
 }
 
 char *describe_function(const struct frame *frame)
@@ -139,31 +132,28 @@ char *describe_function(const struct frame *frame)
 	return describe_address(frame, frame->entry ?: frame->offset);
 }
 
-/* Appends to `name`, which it frees, where the code is. `file` is how to show the frame's file. */
-static char *add_place(char *name, const struct frame *frame, const char *file)
+/* The function, and where it is. `file` is how to show the frame's file. */
+static char *describe_place(const struct frame *frame, uint64_t address, const char *file)
 {
-	GString *text = g_string_new(name);
+	g_autofree char *name = describe_address(frame, address);
 
-	g_free(name);
 	if (file && frame->line)
-		g_string_append_printf(text, "  %s:%u", file, frame->line);
-	else if (file)
-		g_string_append_printf(text, "  %s", file);
-	else if (frame->function && frame->module)
-		g_string_append_printf(text, "  %s", base_name(frame->module));
-	return take_printable(g_string_free(text, FALSE));
+		return printable_format("%s  %s:%u", name, file, frame->line);
+	if (file || (frame->function && frame->module))
+		return printable_format("%s  %s", name, file ?: base_name(frame->module));
+	return g_steal_pointer(&name);
 }
 
 char *describe_frame(const struct frame *frame)
 {
-	return add_place(describe_address(frame, frame->offset), frame, frame->file);
+	return describe_place(frame, frame->offset, frame->file);
 }
 
 char *describe_thread(const char *comm, pid_t pid, pid_t tid)
 {
 	if (tid && tid != pid)
-		return take_printable(g_strdup_printf("%s[%d/%d]", comm ?: "", pid, tid));
-	return take_printable(g_strdup_printf("%s[%d]", comm ?: "", pid));
+		return printable_format("%s[%d/%d]", comm ?: "", pid, tid);
+	return printable_format("%s[%d]", comm ?: "", pid);
 }
 
 char *describe_cause(const struct stall *stall)
@@ -172,7 +162,7 @@ char *describe_cause(const struct stall *stall)
 
 	if (!stall->detail)
 		return g_strdup(cause);
-	return take_printable(g_strdup_printf("%s (%s)", cause, stall->detail));
+	return printable_format("%s (%s)", cause, stall->detail);
 }
 
 char *describe_group(const struct group *group)
@@ -188,6 +178,6 @@ char *describe_group(const struct group *group)
 		return g_strdup(cause_phrases[stall->cause]);
 	if (!culprit)
 		return g_strdup("(no culprit)");
-	return add_place(describe_function(culprit), culprit,
-			 culprit->file ? base_name(culprit->file) : NULL);
+	return describe_place(culprit, culprit->entry ?: culprit->offset,
+			      culprit->file ? base_name(culprit->file) : NULL);
 }

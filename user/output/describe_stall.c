@@ -19,14 +19,12 @@ struct lines {
 static G_GNUC_PRINTF(3, 4) void say(const struct lines *to, const char *label, const char *format,
 				    ...)
 {
-	g_autofree char *raw = NULL;
 	g_autofree char *text = NULL;
 	va_list args;
 
 	va_start(args, format);
-	raw = g_strdup_vprintf(format, args);
+	text = printable_vformat(format, args);
 	va_end(args);
-	text = printable(raw);
 	to->line(label, text, to->arg);
 }
 

@@ -152,32 +152,28 @@ static void output_write(struct sink *sink, const struct record *record)
 static int open_disk(struct output *output, const struct output_config *config)
 {
 	struct render_options options = { .top = RENDER_DEFAULT_TOP };
+	struct writer_config writer = { .write = write_recording, .rest_ns = RECORDING_REST_NS };
 	int err = recording_open(config->recording, config->budget_bytes, &output->recording);
 
 	if (err)
 		return err;
 	output->disk.renderer = json_renderer_new(&options);
-	output->disk.writer = writer_new(&(struct writer_config){
-		.write = write_recording,
-		.arg = output->recording,
-		.batch_bytes = recording_batch_bytes(output->recording),
-		.rest_ns = RECORDING_REST_NS,
-	});
-	return 0;
+	writer.arg = output->recording;
+	writer.batch_bytes = recording_batch_bytes(output->recording);
+	return writer_start(&writer, &output->disk.writer);
 }
 
-static void open_stream(struct output *output, const struct output_config *config)
+static int open_stream(struct output *output, const struct output_config *config)
 {
 	struct render_options options = render_options_for(config->fd);
+	struct writer_config writer = { .write = write_stream,
+					.arg = output,
+					.batch_bytes = (size_t)16 * PIPE_BUF };
 
 	output->fd = config->fd;
 	output->stream.renderer = config->format == OUTPUT_JSON ? json_renderer_new(&options) :
 								  text_renderer_new(&options);
-	output->stream.writer = writer_new(&(struct writer_config){
-		.write = write_stream,
-		.arg = output,
-		.batch_bytes = (size_t)16 * PIPE_BUF,
-	});
+	return writer_start(&writer, &output->stream.writer);
 }
 
 int output_open(const struct output_config *config, struct output **out)
@@ -196,14 +192,13 @@ int output_open(const struct output_config *config, struct output **out)
 	output->broken_fd = broken_fd;
 
 	err = config->recording ? open_disk(output, config) : 0;
-	if (err) {
+	if (!err && config->format != OUTPUT_NONE)
+		err = open_stream(output, config);
+	if (err)
 		output_close(output);
-		return err;
-	}
-	if (config->format != OUTPUT_NONE)
-		open_stream(output, config);
-	*out = output;
-	return 0;
+	else
+		*out = output;
+	return err;
 }
 
 struct sink *output_sink(struct output *output)

@@ -24,7 +24,7 @@ struct output_config {
 
 struct output;
 
-/* On failure the reason has been printed. The threads that it starts block all signals. */
+/* On failure the reason has been printed. */
 int output_open(const struct output_config *config, struct output **out);
 
 /* Never blocks: what a stream or a disk does not take in time is counted as LOSS_OUTPUT. It may

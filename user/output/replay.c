@@ -1,10 +1,6 @@
 #include "output/replay.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/diag.h"
 #include "output/recording/merge.h"
@@ -24,56 +20,27 @@ struct replay {
 	bool warned;
 };
 
-static bool is_stdin(const char *path)
-{
-	return !strcmp(path, "-");
-}
-
-static const char *name_of(const char *path)
-{
-	return is_stdin(path) ? "standard input" : path;
-}
-
-static int open_input(const char *path)
-{
-	int fd = is_stdin(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
-				  open(path, O_RDONLY | O_CLOEXEC);
-	int err = fd < 0 ? -errno : 0;
-
-	progress_clear();
-	if (err == -EACCES)
-		return diag_error(
-			err,
-			"cannot open %s: %s. A recording is private to whoever made it: use sudo, or chown it.",
-			path, g_strerror(-err));
-	if (err)
-		return diag_error(err, "cannot open %s: %s. Name a file that `loopwatch -o` wrote.",
-				  name_of(path), g_strerror(-err));
-	return fd;
-}
-
 /* Reads the first record, so that a wrong file is refused before anything has been written. */
 static int survey(struct input *input)
 {
 	struct decoded first;
 	struct reader *reader;
-	struct stat status;
-	int fd, result;
+	struct stat status = {};
+	int result;
 
-	if (is_stdin(input->path) || (!stat(input->path, &status) && !S_ISREG(status.st_mode)))
+	if (g_str_equal(input->path, READER_STDIN) ||
+	    (!stat(input->path, &status) && !S_ISREG(status.st_mode)))
 		return 0;
-	fd = open_input(input->path);
-	if (fd < 0)
-		return fd;
-	input->size_bytes = fstat(fd, &status) ? 0 : status.st_size;
-	reader = reader_new(fd, input->path);
+	result = reader_open(input->path, &reader);
+	if (result)
+		return result;
+	input->size_bytes = status.st_size;
 	result = reader_next(reader, &first);
 	if (result < 0)
 		diag("%s", reader_problem(reader));
 	else if (result && first.record.type == RECORD_START)
 		input->start_ns = first.record.start->time_ns;
-	reader_free(reader);
-	close(fd);
+	reader_close(reader);
 	return MIN(result, 0);
 }
 
@@ -86,13 +53,12 @@ static int oldest_first(const void *x, const void *y)
 
 static int replay_file(struct replay *replay, const char *path)
 {
-	int result, fd = open_input(path);
 	struct decoded decoded;
 	struct reader *reader;
+	int result = reader_open(path, &reader);
 
-	if (fd < 0)
-		return fd;
-	reader = reader_new(fd, name_of(path));
+	if (result)
+		return result;
 	while ((result = reader_next(reader, &decoded)) > 0) {
 		merge_add(replay->merge, &decoded);
 		progress_update(&replay->progress, replay->done_bytes + reader_bytes_read(reader));
@@ -103,8 +69,7 @@ static int replay_file(struct replay *replay, const char *path)
 		replay->warned = true;
 	}
 	replay->done_bytes += reader_bytes_read(reader);
-	reader_free(reader);
-	close(fd);
+	reader_close(reader);
 	return result;
 }
 

@@ -1,9 +1,7 @@
 #include "output/writer.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "base/clock.h"
+#include "base/thread.h"
 
 /* A write that takes this long is stuck. */
 #define STUCK_US G_TIME_SPAN_SECOND
@@ -12,7 +10,7 @@
 
 struct writer {
 	struct writer_config config;
-	GThread *thread;
+	pthread_t thread;
 	GMutex lock; /* never held across a write */
 	GCond changed;
 	GQueue queue; /* of GBytes */
@@ -87,21 +85,20 @@ static void *run(void *arg)
 	return NULL;
 }
 
-struct writer *writer_new(const struct writer_config *config)
+int writer_start(const struct writer_config *config, struct writer **out)
 {
 	struct writer *writer = g_new0(struct writer, 1);
-	sigset_t all, before;
+	int err;
 
 	writer->config = *config;
 	g_mutex_init(&writer->lock);
 	g_cond_init(&writer->changed);
-
-	/* This also turns SIGPIPE and SIGXFSZ into errors from write(). */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	writer->thread = g_thread_new("lw-writer", run, writer);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return writer;
+	err = thread_start(&writer->thread, "writer", run, writer);
+	if (err)
+		writer_free(writer);
+	else
+		*out = writer;
+	return err;
 }
 
 void writer_put(struct writer *writer, const GString *record, bool vital)
@@ -168,9 +165,9 @@ bool writer_finish(struct writer *writer)
 	g_mutex_unlock(&writer->lock);
 
 	if (written)
-		g_thread_join(writer->thread);
+		pthread_join(writer->thread, NULL);
 	else
-		g_thread_unref(writer->thread);
+		pthread_detach(writer->thread);
 	return written;
 }
 

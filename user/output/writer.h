@@ -10,15 +10,15 @@
 struct writer;
 
 struct writer_config {
-	/* Runs on the writer's thread, and may block. Takes whole records, and returns 0 or -errno.
-	 */
+	/* Takes whole records, on the writer's thread. May block. Returns 0 or -errno. */
 	int (*write)(void *arg, const char *bytes, size_t length);
 	void *arg;
 	size_t batch_bytes; /* a call takes more than this only for a single record */
 	uint64_t rest_ns; /* a pause once the queue is empty, in which a burst gathers */
 };
 
-struct writer *writer_new(const struct writer_config *config);
+/* On failure the reason has been printed. */
+int writer_start(const struct writer_config *config, struct writer **out);
 
 /* Never blocks. If the queue is full, drops the record unless it is `vital`. */
 void writer_put(struct writer *writer, const GString *record, bool vital);

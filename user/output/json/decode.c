@@ -79,6 +79,8 @@ static struct stats read_stats(struct fields in)
 		.counts.throttled_ns = field_ms_as_ns(in, "throttled_ms"),
 	};
 
+	/* So that its start, time_ns - period_ns, is never before the epoch. */
+	stats.period_ns = MIN(stats.period_ns, stats.time_ns);
 	for (const struct value *at = histogram + 1; at < value_end(histogram);
 	     at = value_end(at)) {
 		struct fields bucket = element_object(in, at);

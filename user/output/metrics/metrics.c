@@ -11,6 +11,7 @@
 
 #include "base/diag.h"
 #include "base/parse.h"
+#include "base/thread.h"
 #include "output/metrics/counters.h"
 
 #define IDLE_TIMEOUT_S 10
@@ -25,7 +26,7 @@ struct metrics {
 	struct evhttp *http;
 	struct evconnlistener *listener; /* owned by `http` */
 	int stop_fd;
-	GThread *thread;
+	pthread_t thread;
 };
 
 static void reply(struct evhttp_request *request, int status, const char *type, const char *text)
@@ -143,8 +144,7 @@ static int start(struct metrics *metrics)
 	evhttp_set_cb(http, "/metrics", serve_metrics, metrics->counters);
 	evhttp_set_gencb(http, serve_the_rest, NULL);
 	event_base_once(metrics->base, metrics->stop_fd, EV_READ, stop, metrics->base, NULL);
-	metrics->thread = g_thread_new("metrics", serve, metrics->base);
-	return 0;
+	return thread_start(&metrics->thread, "metrics", serve, metrics->base);
 }
 
 int metrics_open(const char *address, struct metrics **out)
@@ -178,7 +178,7 @@ void metrics_close(struct metrics *metrics)
 		return;
 	if (metrics->thread) {
 		eventfd_write(metrics->stop_fd, 1);
-		g_thread_join(metrics->thread);
+		pthread_join(metrics->thread, NULL);
 	}
 	g_clear_pointer(&metrics->http, evhttp_free);
 	g_clear_pointer(&metrics->base, event_base_free);

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-/* The kernel keeps this much of a process's name. */
-#define COMM_LENGTH 15
+#include "base/procfs.h"
 
 bool filter_by_time(const struct filter *filter)
 {
@@ -31,8 +30,8 @@ bool filter_keeps_process(const struct filter *filter, pid_t pid, const char *co
 	for (unsigned int i = 0; filter->pids && i < filter->pids->len; i++)
 		if (g_array_index(filter->pids, pid_t, i) == pid)
 			return true;
-	for (char **name = filter->comms; name && *name && comm; name++)
-		if (!strncmp(*name, comm, COMM_LENGTH))
+	for (unsigned int i = 0; filter->comms && comm && i < filter->comms->len; i++)
+		if (!strncmp(filter->comms->pdata[i], comm, PROCFS_COMM_MAX))
 			return true;
 	return !filter_by_process(filter);
 }

@@ -11,7 +11,7 @@ struct filter {
 	uint32_t causes; /* a bit for each enum cause; 0: any */
 	/* A process is kept if either list has it, or both are NULL. */
 	GArray *pids; /* of pid_t */
-	char **comms;
+	GPtrArray *comms;
 };
 
 bool filter_by_time(const struct filter *filter);

@@ -158,7 +158,7 @@ static void add_loop_end(struct merge *merge, const struct record *record)
 static void add_stats(struct merge *merge, const struct record *record)
 {
 	const struct stats *stats = record->stats;
-	uint64_t from_ns = stats->time_ns - MIN(stats->period_ns, stats->time_ns);
+	uint64_t from_ns = stats->time_ns - stats->period_ns;
 
 	note_period(&merge->watch, from_ns, stats->time_ns);
 	if (!keeps_loop(merge, stats->loop) ||

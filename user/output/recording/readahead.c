@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "output/recording/lines.h"
 
 #define BATCHES 4
@@ -19,7 +20,7 @@ struct batch {
 };
 
 struct readahead {
-	GThread *thread;
+	pthread_t thread;
 	int stop_fd;
 	struct lines *lines;
 	GAsyncQueue *empty, *full;
@@ -82,9 +83,10 @@ static void *run(void *arg)
 	return NULL;
 }
 
-struct readahead *readahead_new(int fd)
+int readahead_start(int fd, struct readahead **out)
 {
 	struct readahead *readahead = g_new0(struct readahead, 1);
+	int err;
 
 	readahead->stop_fd = eventfd(0, EFD_CLOEXEC);
 	readahead->lines = lines_new(fd, readahead->stop_fd);
@@ -94,8 +96,12 @@ struct readahead *readahead_new(int fd)
 	readahead->current->result = 1;
 	for (unsigned int i = 1; i < BATCHES; i++)
 		g_async_queue_push(readahead->empty, &readahead->batches[i]);
-	readahead->thread = g_thread_new("lw-readahead", run, readahead);
-	return readahead;
+	err = thread_start(&readahead->thread, "readahead", run, readahead);
+	if (err)
+		readahead_free(readahead);
+	else
+		*out = readahead;
+	return err;
 }
 
 static void next_batch(struct readahead *readahead)
@@ -107,10 +113,12 @@ static void next_batch(struct readahead *readahead)
 
 void readahead_free(struct readahead *readahead)
 {
-	eventfd_write(readahead->stop_fd, 1);
-	while (readahead->current->result > 0)
-		next_batch(readahead);
-	g_thread_join(readahead->thread);
+	if (readahead->thread) {
+		eventfd_write(readahead->stop_fd, 1);
+		while (readahead->current->result > 0)
+			next_batch(readahead);
+		pthread_join(readahead->thread, NULL);
+	}
 	for (unsigned int i = 0; i < BATCHES; i++)
 		empty(&readahead->batches[i]);
 	g_async_queue_unref(readahead->empty);

@@ -10,7 +10,8 @@ struct read_line {
 
 struct readahead;
 
-struct readahead *readahead_new(int fd); /* does not take `fd` over */
+/* Does not take `fd` over. On failure the reason has been printed. */
+int readahead_start(int fd, struct readahead **out);
 void readahead_free(struct readahead *readahead);
 
 /* Returns what lines_next() does. The line is lent until the next call. */

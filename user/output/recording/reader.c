@@ -1,9 +1,12 @@
 #include "output/recording/reader.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/diag.h"
 #include "output/json/format.h"
 #include "output/recording/readahead.h"
 
@@ -11,6 +14,7 @@
 #define LINES_TO_FIRST_RECORD 100
 
 struct reader {
+	int fd;
 	struct readahead *lines;
 	struct decoder *decoder;
 	const char *name;
@@ -24,19 +28,41 @@ struct reader {
 	bool cut_short;
 };
 
-struct reader *reader_new(int fd, const char *name)
+static int open_file(const char *path, const char *name)
 {
-	struct reader *reader = g_new0(struct reader, 1);
+	int fd = g_str_equal(path, READER_STDIN) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
+						   open(path, O_RDONLY | O_CLOEXEC);
+	int err = errno;
 
-	reader->lines = readahead_new(fd);
-	reader->decoder = decoder_new();
-	reader->name = name;
-	return reader;
+	if (fd >= 0)
+		return fd;
+	return diag_error(
+		-err, "cannot open %s: %s. %s.", name, g_strerror(err),
+		err == EACCES ? "A recording is private to whoever made it: use sudo, or chown it" :
+				"Name a file that `loopwatch -o` wrote");
 }
 
-void reader_free(struct reader *reader)
+int reader_open(const char *path, struct reader **out)
 {
-	readahead_free(reader->lines);
+	struct reader *reader = g_new0(struct reader, 1);
+	int err;
+
+	reader->name = g_str_equal(path, READER_STDIN) ? "standard input" : path;
+	reader->decoder = decoder_new();
+	reader->fd = open_file(path, reader->name);
+	err = reader->fd < 0 ? reader->fd : readahead_start(reader->fd, &reader->lines);
+	if (err)
+		reader_close(reader);
+	else
+		*out = reader;
+	return err;
+}
+
+void reader_close(struct reader *reader)
+{
+	g_clear_pointer(&reader->lines, readahead_free);
+	if (reader->fd >= 0)
+		close(reader->fd);
 	decoder_free(reader->decoder);
 	g_free(reader->first_skipped);
 	g_free(reader->problem);

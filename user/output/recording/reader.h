@@ -3,11 +3,13 @@
 
 #include "output/json/decode.h"
 
+#define READER_STDIN "-"
+
 struct reader;
 
-/* `name` is for messages. It is lent, like `fd`, until reader_free(). */
-struct reader *reader_new(int fd, const char *name);
-void reader_free(struct reader *reader);
+/* `path` is lent until reader_close(). On failure the reason has been printed. */
+int reader_open(const char *path, struct reader **out);
+void reader_close(struct reader *reader);
 
 /*
  * Returns 1 for a record, 0 at the end of all that can be read, or -errno if the file is refused.

@@ -113,7 +113,7 @@ static void add_loop(struct model *model, const struct loop *found)
 static void add_stats(struct model *model, const struct stats *stats)
 {
 	struct tracked_loop *loop = g_hash_table_lookup(model->loops, KEY(stats->loop));
-	uint64_t from_ns = stats->time_ns - MIN(stats->period_ns, stats->time_ns);
+	uint64_t from_ns = stats->time_ns - stats->period_ns;
 
 	advance(model, stats->time_ns);
 	model->counted_until_ns = MAX(model->counted_until_ns, stats->time_ns);

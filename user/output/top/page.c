@@ -70,8 +70,7 @@ static void add_source(struct page *page, const struct frame *frame, pid_t pid)
 	unsigned int first = MAX(frame->line, SOURCE_CONTEXT + 1) - SOURCE_CONTEXT;
 	g_auto(GStrv) lines = source_lines(pid, frame->file, first, 2 * SOURCE_CONTEXT + 1);
 	g_autofree char *name = g_path_get_basename(frame->file);
-	g_autofree char *safe_name = printable(name);
-	g_autofree char *heading = g_strdup_printf("Source, as %s is now", safe_name);
+	g_autofree char *heading = printable_format("Source, as %s is now", name);
 
 	if (!lines || g_strv_length(lines) <= frame->line - first)
 		return;

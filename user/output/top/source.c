@@ -10,6 +10,7 @@
 
 #include "base/printable.h"
 #include "base/procfs.h"
+#include "base/thread.h"
 
 #define MAX_FILE_BYTES (8 << 20)
 #define MAX_LINE_BYTES 500
@@ -21,6 +22,13 @@ struct request {
 	char *path;
 	GAsyncQueue *answer;
 };
+
+static void request_free(struct request *request)
+{
+	g_async_queue_unref(request->answer);
+	g_free(request->path);
+	g_free(request);
+}
 
 /* O_PATH, because merely opening a device or a FIFO has effects. */
 static int locate(pid_t pid, const char *path)
@@ -51,9 +59,7 @@ static void *read_file(void *arg)
 	g_async_queue_push(request->answer, text ?: g_strdup(""));
 	if (fd >= 0)
 		close(fd);
-	g_async_queue_unref(request->answer);
-	g_free(request->path);
-	g_free(request);
+	request_free(request);
 	return NULL;
 }
 
@@ -61,9 +67,14 @@ static char *read_in_time(pid_t pid, const char *path)
 {
 	g_autoptr(GAsyncQueue) answer = g_async_queue_new_full(g_free);
 	struct request *request = g_new(struct request, 1);
+	pthread_t thread;
 
 	*request = (struct request){ pid, g_strdup(path), g_async_queue_ref(answer) };
-	g_thread_unref(g_thread_new("source", read_file, request));
+	if (thread_start(&thread, "source", read_file, request)) {
+		request_free(request);
+		return NULL;
+	}
+	pthread_detach(thread);
 	return g_async_queue_timeout_pop(answer, PATIENCE_US);
 }
 
