@@ -11,9 +11,8 @@ static enum line_kind decode(const char *text, struct decoded *out)
 {
 	static struct cut_line line;
 
-	if (line.text)
-		cut_line_clear(&line);
-	line = stacks_cut(stacks, text, strlen(text));
+	cut_line_empty(&line);
+	stacks_cut(stacks, text, strlen(text), &line);
 	return decoder_decode(decoder, &line, out);
 }
 
@@ -160,6 +159,21 @@ static void what_is_unknown_is_null_or_empty(void **state)
 	assert_has(line->str, "\"culprit\":null,\"stack\":[],\"profile\":[],");
 }
 
+static void a_length_reads_the_same_however_it_is_spelled(void **state)
+{
+	static const char *const spellings[] = { "1200.5", "1200.500000", "1200.4999999999",
+						 "1.2005e3" };
+	struct decoded decoded;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+		g_autofree char *line =
+			g_strdup_printf("{\"type\":\"loop\",\"threshold_ms\":%s}", spellings[i]);
+
+		assert_int_equal(decode(line, &decoded), LINE_RECORD);
+		assert_int_equal(decoded.record.loop->threshold_ns, 1200500000);
+	}
+}
+
 static void the_largest_stall_can_be_read_back(void **state)
 {
 	g_autofree char *name = g_strnfill(1 << 20, '\001');
@@ -190,9 +204,16 @@ static void lines_that_are_no_records_are_told_apart(void **state)
 		{ "{\"type\":\"start\",\"format\":2}", LINE_LATER_FORMAT },
 		{ "[\"type\"]", LINE_NOT_A_RECORD },
 		{ "{\"type\":\"loop\"} 1", LINE_NOT_JSON },
+		{ "{\"type\":\"loop\"} \"a", LINE_NOT_JSON },
+		{ "{\"type\":\"loop\"} nu", LINE_NOT_JSON },
+		{ "{\"type\":\"loop\",", LINE_NOT_JSON },
+		{ "\"pid\":1}", LINE_NOT_JSON },
+		{ " ", LINE_NOT_JSON },
+		{ "1-1-1-1", LINE_NOT_JSON },
 		{ "{\"type\":\"loop\",\"stack\":[{}]1}", LINE_NOT_JSON },
 		{ "{\"type\":\"loop\",\"pid\":-1}", LINE_BAD_FIELD },
 		{ "{\"type\":\"loop\",\"pid\":\"1\"}", LINE_BAD_FIELD },
+		{ "{\"type\":\"loop\",\"loop\":18446744073709551617}", LINE_BAD_FIELD },
 		{ "{\"type\":\"stall\",\"state\":\"ended\"}", LINE_BAD_FIELD },
 		{ "{\"type\":\"stall\",\"state\":\"ended\",\"duration_ms\":1e300}",
 		  LINE_BAD_FIELD },
@@ -213,6 +234,7 @@ int main(void)
 		cmocka_unit_test(any_stall_survives_a_round_trip),
 		cmocka_unit_test(other_records_survive_a_round_trip),
 		cmocka_unit_test(what_is_unknown_is_null_or_empty),
+		cmocka_unit_test(a_length_reads_the_same_however_it_is_spelled),
 		cmocka_unit_test(the_largest_stall_can_be_read_back),
 		cmocka_unit_test(lines_that_are_no_records_are_told_apart),
 	};

@@ -40,7 +40,7 @@ def stall_records(chance: random.Random) -> Iterator[Record]:
                        {"ms": 2, "on_cpu": True, "stack": other}]
             yield {"type": "stall", "id": number + 1, "state": state, "loop": 1, "pid": 4121,
                    "tid": 4121, "comm": "api",
-                   "time": (BEGINNING + timedelta(microseconds=2001 * number)).isoformat(),
+                   "time": f"{BEGINNING + timedelta(microseconds=2001 * number):%FT%T.%fZ}",
                    "start_ns": 10**14 + number, "flagged_ns": 10**14 + number, "duration_ms": ms,
                    "time_ms": {"running": 2, "blocked": round(ms - 2, 6), "runqueue": 0,
                                "throttled": 0},

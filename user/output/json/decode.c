@@ -5,7 +5,8 @@
 /* Holds whatever the latest record points to. */
 struct decoder {
 	struct parser *parser;
-	struct cut_line *line;
+	const struct cut_line *line;
+	GPtrArray *uncut; /* the stacks that were left in the line */
 	GArray *profile;
 	GArray *loops;
 	struct blocker blocker;
@@ -25,6 +26,7 @@ struct decoder *decoder_new(void)
 	struct decoder *decoder = g_new0(struct decoder, 1);
 
 	decoder->parser = parser_new();
+	decoder->uncut = g_ptr_array_new_with_free_func((GDestroyNotify)stack_unref);
 	decoder->profile = g_array_new(FALSE, FALSE, sizeof(struct profile_entry));
 	decoder->loops = g_array_new(FALSE, FALSE, sizeof(struct loop_summary));
 	return decoder;
@@ -33,126 +35,158 @@ struct decoder *decoder_new(void)
 void decoder_free(struct decoder *decoder)
 {
 	parser_free(decoder->parser);
+	g_ptr_array_unref(decoder->uncut);
 	g_array_unref(decoder->profile);
 	g_array_unref(decoder->loops);
 	g_free(decoder);
 }
 
-static struct start read_start(struct fields in)
+static struct start read_start(struct field in)
 {
 	return (struct start){
-		.version = field_string(in, "version"),
-		.host = field_string(in, "host"),
-		.time_ns = field_time_ns(in, "time"),
-		.threshold_ns = field_ms_as_ns(in, "threshold_ms"),
-		.loops = field_u32(in, "loops"),
-		.processes = field_u32(in, "processes"),
+		.version = as_string(field(in, "version")),
+		.host = as_string(field(in, "host")),
+		.time_ns = as_time_ns(field(in, "time")),
+		.threshold_ns = ms_as_ns(field(in, "threshold_ms")),
+		.loops = as_u32(field(in, "loops")),
+		.processes = as_u32(field(in, "processes")),
 	};
 }
 
-static struct loop read_loop(struct fields in)
+static struct loop read_loop(struct field in)
 {
 	return (struct loop){
-		.id = field_u64(in, "loop"),
-		.pid = field_pid(in, "pid"),
-		.tid = field_pid(in, "tid"),
-		.comm = field_string(in, "comm"),
-		.wait = field_name(in, "wait", wait_kind_names, WAIT_KIND_COUNT, WAIT_EPOLL),
-		.agent = field_bool(in, "agent"),
-		.cgroup = field_string(in, "cgroup"),
-		.container = field_string(in, "container"),
-		.container_pid = field_pid(in, "container_pid"),
-		.threshold_ns = field_ms_as_ns(in, "threshold_ms"),
+		.id = as_u64(field(in, "loop")),
+		.pid = as_pid(field(in, "pid")),
+		.tid = as_pid(field(in, "tid")),
+		.comm = as_string(field(in, "comm")),
+		.wait = as_name(field(in, "wait"), wait_kind_names, WAIT_KIND_COUNT, WAIT_EPOLL),
+		.agent = as_bool(field(in, "agent")),
+		.cgroup = as_string(field(in, "cgroup")),
+		.container = as_string(field(in, "container")),
+		.container_pid = as_pid(field(in, "container_pid")),
+		.threshold_ns = ms_as_ns(field(in, "threshold_ms")),
 	};
 }
 
-static struct stats read_stats(struct fields in)
+static struct stats read_stats(struct field in)
 {
-	const struct value *histogram = field_array(in, "histogram");
+	const struct value *histogram = as_array(field(in, "histogram"));
 	struct stats stats = {
-		.loop = field_u64(in, "loop"),
-		.time_ns = field_time_ns(in, "time"),
-		.period_ns = field_ms_as_ns(in, "period_ms"),
-		.counts.iterations = field_u64(in, "iterations"),
-		.counts.busy_ns = field_ms_as_ns(in, "busy_ms"),
-		.counts.off_cpu_ns = field_ms_as_ns(in, "off_cpu_ms"),
-		.counts.throttled_ns = field_ms_as_ns(in, "throttled_ms"),
+		.loop = as_u64(field(in, "loop")),
+		.time_ns = as_time_ns(field(in, "time")),
+		.period_ns = ms_as_ns(field(in, "period_ms")),
+		.counts.iterations = as_u64(field(in, "iterations")),
+		.counts.busy_ns = ms_as_ns(field(in, "busy_ms")),
+		.counts.off_cpu_ns = ms_as_ns(field(in, "off_cpu_ms")),
+		.counts.throttled_ns = ms_as_ns(field(in, "throttled_ms")),
 	};
 
 	/* So that its start, time_ns - period_ns, is never before the epoch. */
 	stats.period_ns = MIN(stats.period_ns, stats.time_ns);
 	for (const struct value *at = histogram + 1; at < value_end(histogram);
 	     at = value_end(at)) {
-		struct fields bucket = element_object(in, at);
-		uint64_t from_ns = field_ms_as_ns(bucket, "from_ms");
+		struct field bucket = { at, in.bad_key };
+		uint64_t from_ns = ms_as_ns(field(bucket, "from_ms"));
 
-		stats.counts.histogram[histogram_bucket(from_ns)] += field_u64(bucket, "count");
+		stats.counts.histogram[histogram_bucket(from_ns)] += as_u64(field(bucket, "count"));
 	}
 	return stats;
 }
 
-static struct time_split read_time_split(struct fields in)
+static struct time_split read_time_split(struct field in)
 {
 	return (struct time_split){
-		.running_ns = field_ms_as_ns(in, "running"),
-		.blocked_ns = field_ms_as_ns(in, "blocked"),
-		.runqueue_ns = field_ms_as_ns(in, "runqueue"),
-		.throttled_ns = field_ms_as_ns(in, "throttled"),
+		.running_ns = ms_as_ns(field(in, "running")),
+		.blocked_ns = ms_as_ns(field(in, "blocked")),
+		.runqueue_ns = ms_as_ns(field(in, "runqueue")),
+		.throttled_ns = ms_as_ns(field(in, "throttled")),
 	};
 }
 
-static struct remedies read_remedies(struct fields in)
+static struct remedies read_remedies(struct field in)
 {
-	struct fields shed = field_object(in, "shed");
-	struct fields steer = field_object(in, "steer");
-	struct fields kill = field_object(in, "kill");
+	struct field shed = as_object(field(in, "shed"));
+	struct field steer = as_object(field(in, "steer"));
+	struct field kill = as_object(field(in, "kill"));
 
 	return (struct remedies){
-		.shed.present = shed.object,
-		.shed.events = field_u64(shed, "events"),
-		.shed.spares = field_u32(shed, "spares"),
-		.shed.skipped = field_string(shed, "skipped"),
-		.steer.present = steer.object,
-		.steer.connections = field_u64(steer, "connections"),
-		.steer.skipped = field_string(steer, "skipped"),
-		.kill.present = kill.object,
-		.kill.signal = field_string(kill, "signal"),
-		.kill.skipped = field_string(kill, "skipped"),
+		.shed.present = shed.value,
+		.shed.events = as_u64(field(shed, "events")),
+		.shed.spares = as_u32(field(shed, "spares")),
+		.shed.skipped = as_string(field(shed, "skipped")),
+		.steer.present = steer.value,
+		.steer.connections = as_u64(field(steer, "connections")),
+		.steer.skipped = as_string(field(steer, "skipped")),
+		.kill.present = kill.value,
+		.kill.signal = as_string(field(kill, "signal")),
+		.kill.skipped = as_string(field(kill, "skipped")),
 	};
 }
 
-static const struct blocker *read_blocker(struct decoder *decoder, struct fields in)
+/* The field holds frames, as a value of this `kind`, or the number that they were cut out for. */
+static struct stack *as_frames(struct decoder *decoder, struct field frames, enum value_kind kind)
+{
+	const struct value *value = frames.value;
+	uint32_t index;
+
+	if (!value || (value->kind == VALUE_ARRAY && value->span == 1))
+		return NULL;
+	if (value->kind == kind) {
+		g_ptr_array_add(decoder->uncut, read_frames(value, frames.bad_key));
+		return decoder->uncut->pdata[decoder->uncut->len - 1];
+	}
+	index = as_u32(frames);
+	if (index < decoder->line->stacks->len)
+		return decoder->line->stacks->pdata[index];
+	field_reject(frames);
+	return NULL;
+}
+
+static struct stack *read_stack(struct decoder *decoder, struct field in)
+{
+	return as_frames(decoder, field(in, "stack"), VALUE_ARRAY);
+}
+
+static const struct frame *read_culprit(struct decoder *decoder, struct field in)
+{
+	const struct stack *alone = as_frames(decoder, field(in, "culprit"), VALUE_OBJECT);
+
+	return alone ? alone->frames : NULL;
+}
+
+static const struct blocker *read_blocker(struct decoder *decoder, struct field in)
 {
 	decoder->blocker = (struct blocker){
-		.pid = field_pid(in, "pid"),
-		.tid = field_pid(in, "tid"),
-		.comm = field_string(in, "comm"),
-		.stack = cut_line_stack(decoder->line, in),
+		.pid = as_pid(field(in, "pid")),
+		.tid = as_pid(field(in, "tid")),
+		.comm = as_string(field(in, "comm")),
+		.stack = read_stack(decoder, in),
 	};
-	return in.object ? &decoder->blocker : NULL;
+	return in.value ? &decoder->blocker : NULL;
 }
 
-static const struct waiting *read_waiting(struct decoder *decoder, struct fields in)
+static const struct waiting *read_waiting(struct decoder *decoder, struct field in)
 {
 	decoder->waiting = (struct waiting){
-		.ready = field_u32(in, "ready"),
-		.queued = field_u32(in, "queued"),
-		.port = field_u32(in, "port"),
+		.ready = as_u32(field(in, "ready")),
+		.queued = as_u32(field(in, "queued")),
+		.port = as_u32(field(in, "port")),
 	};
-	return in.object ? &decoder->waiting : NULL;
+	return in.value ? &decoder->waiting : NULL;
 }
 
-static void read_profile(struct decoder *decoder, struct fields in, struct stall *stall)
+static void read_profile(struct decoder *decoder, struct field in, struct stall *stall)
 {
-	const struct value *profile = field_array(in, "profile");
+	const struct value *profile = as_array(field(in, "profile"));
 
 	g_array_set_size(decoder->profile, 0);
 	for (const struct value *at = profile + 1; at < value_end(profile); at = value_end(at)) {
-		struct fields fields = element_object(in, at);
+		struct field item = { at, in.bad_key };
 		struct profile_entry entry = {
-			.stack = cut_line_stack(decoder->line, fields),
-			.ns = field_ms_as_ns(fields, "ms"),
-			.on_cpu = field_bool(fields, "on_cpu"),
+			.stack = read_stack(decoder, item),
+			.ns = ms_as_ns(field(item, "ms")),
+			.on_cpu = as_bool(field(item, "on_cpu")),
 		};
 
 		if (entry.stack)
@@ -162,32 +196,32 @@ static void read_profile(struct decoder *decoder, struct fields in, struct stall
 	stall->profile_count = decoder->profile->len;
 }
 
-static struct stall read_stall(struct decoder *decoder, struct fields in)
+static struct stall read_stall(struct decoder *decoder, struct field in)
 {
 	struct stall stall = {
-		.id = field_u64(in, "id"),
-		.state = field_name(in, "state", stall_state_names, STALL_STATE_COUNT,
-				    STALL_STATE_COUNT),
-		.loop = field_u64(in, "loop"),
-		.pid = field_pid(in, "pid"),
-		.tid = field_pid(in, "tid"),
-		.comm = field_string(in, "comm"),
-		.time_ns = field_time_ns(in, "time"),
-		.start_ns = field_u64(in, "start_ns"),
-		.flagged_ns = field_u64(in, "flagged_ns"),
-		.duration_ns = field_ms_as_ns(in, "duration_ms"),
-		.before_attach = field_bool(in, "before_attach"),
-		.spare = field_bool(in, "spare"),
-		.time = read_time_split(field_object(in, "time_ms")),
-		.cause = field_name(in, "cause", cause_names, CAUSE_COUNT, CAUSE_UNKNOWN),
-		.detail = field_string(in, "detail"),
-		.stack = cut_line_stack(decoder->line, in),
-		.culprit = cut_line_culprit(decoder->line, in),
-		.samples = field_u32(in, "samples"),
-		.unsampled_ns = field_ms_as_ns(in, "unsampled_ms"),
-		.resource = field_string(in, "resource"),
-		.blocker = read_blocker(decoder, field_object(in, "blocker")),
-		.waiting = read_waiting(decoder, field_object(in, "waiting")),
+		.id = as_u64(field(in, "id")),
+		.state = as_name(field(in, "state"), stall_state_names, STALL_STATE_COUNT,
+				 STALL_STATE_COUNT),
+		.loop = as_u64(field(in, "loop")),
+		.pid = as_pid(field(in, "pid")),
+		.tid = as_pid(field(in, "tid")),
+		.comm = as_string(field(in, "comm")),
+		.time_ns = as_time_ns(field(in, "time")),
+		.start_ns = as_u64(field(in, "start_ns")),
+		.flagged_ns = as_u64(field(in, "flagged_ns")),
+		.duration_ns = ms_as_ns(field(in, "duration_ms")),
+		.before_attach = as_bool(field(in, "before_attach")),
+		.spare = as_bool(field(in, "spare")),
+		.time = read_time_split(as_object(field(in, "time_ms"))),
+		.cause = as_name(field(in, "cause"), cause_names, CAUSE_COUNT, CAUSE_UNKNOWN),
+		.detail = as_string(field(in, "detail")),
+		.stack = read_stack(decoder, in),
+		.culprit = read_culprit(decoder, in),
+		.samples = as_u32(field(in, "samples")),
+		.unsampled_ns = ms_as_ns(field(in, "unsampled_ms")),
+		.resource = as_string(field(in, "resource")),
+		.blocker = read_blocker(decoder, as_object(field(in, "blocker"))),
+		.waiting = read_waiting(decoder, as_object(field(in, "waiting"))),
 		.remedies = read_remedies(in),
 	};
 
@@ -198,49 +232,49 @@ static struct stall read_stall(struct decoder *decoder, struct fields in)
 	return stall;
 }
 
-static struct loop_summary read_loop_summary(struct fields in)
+static struct loop_summary read_loop_summary(struct field in)
 {
 	return (struct loop_summary){
-		.loop = field_u64(in, "loop"),
-		.pid = field_pid(in, "pid"),
-		.tid = field_pid(in, "tid"),
-		.iterations = field_u64(in, "iterations"),
-		.stalls = field_u64(in, "stalls"),
-		.ignored = field_u64(in, "ignored"),
-		.busy_ns = field_ms_as_ns(in, "busy_ms"),
-		.off_cpu_ns = field_ms_as_ns(in, "off_cpu_ms"),
-		.p50_ns = field_ms_as_ns(in, "p50_ms"),
-		.p99_ns = field_ms_as_ns(in, "p99_ms"),
-		.max_ns = field_ms_as_ns(in, "max_ms"),
+		.loop = as_u64(field(in, "loop")),
+		.pid = as_pid(field(in, "pid")),
+		.tid = as_pid(field(in, "tid")),
+		.iterations = as_u64(field(in, "iterations")),
+		.stalls = as_u64(field(in, "stalls")),
+		.ignored = as_u64(field(in, "ignored")),
+		.busy_ns = ms_as_ns(field(in, "busy_ms")),
+		.off_cpu_ns = ms_as_ns(field(in, "off_cpu_ms")),
+		.p50_ns = ms_as_ns(field(in, "p50_ms")),
+		.p99_ns = ms_as_ns(field(in, "p99_ms")),
+		.max_ns = ms_as_ns(field(in, "max_ms")),
 	};
 }
 
-static struct summary read_summary(struct decoder *decoder, struct fields in)
+static struct summary read_summary(struct decoder *decoder, struct field in)
 {
-	const struct value *loops = field_array(in, "loops");
-	struct fields lost = field_object(in, "lost");
+	const struct value *loops = as_array(field(in, "loops"));
+	struct field lost = as_object(field(in, "lost"));
 	struct summary summary = {
-		.duration_ns = field_ms_as_ns(in, "duration_ms"),
-		.total = read_loop_summary(field_object(in, "total")),
-		.unreported_loops = field_u64(in, "unreported_loops"),
+		.duration_ns = ms_as_ns(field(in, "duration_ms")),
+		.total = read_loop_summary(as_object(field(in, "total"))),
+		.unreported_loops = as_u64(field(in, "unreported_loops")),
 	};
 
 	g_array_set_size(decoder->loops, 0);
 	for (const struct value *at = loops + 1; at < value_end(loops); at = value_end(at)) {
-		struct fields fields = element_object(in, at);
-		struct loop_summary loop = read_loop_summary(fields);
+		struct field item = { at, in.bad_key };
+		struct loop_summary loop = read_loop_summary(item);
 
-		if (fields.object)
+		if (at->kind == VALUE_OBJECT)
 			g_array_append_val(decoder->loops, loop);
 	}
 	summary.loops = (struct loop_summary *)decoder->loops->data;
 	summary.loop_count = decoder->loops->len;
 	for (unsigned int i = 0; i < LOSS_COUNT; i++)
-		summary.lost[i] = field_u64(lost, loss_names[i]);
+		summary.lost[i] = as_u64(field(lost, loss_names[i]));
 	return summary;
 }
 
-static void read_record(struct decoder *decoder, struct fields in, struct record *record)
+static void read_record(struct decoder *decoder, struct field in, struct record *record)
 {
 	if (record->type == RECORD_START) {
 		decoder->start = read_start(in);
@@ -263,26 +297,28 @@ static void read_record(struct decoder *decoder, struct fields in, struct record
 	}
 }
 
-enum line_kind decoder_decode(struct decoder *decoder, struct cut_line *line, struct decoded *out)
+enum line_kind decoder_decode(struct decoder *decoder, const struct cut_line *line,
+			      struct decoded *out)
 {
-	struct fields in = { parser_parse(decoder->parser, line->text->str, line->text->len),
-			     &out->bad_key };
+	struct field in = { parser_parse(decoder->parser, line->text->str, line->text->len),
+			    &out->bad_key };
 	unsigned int type;
 
 	decoder->line = line;
+	g_ptr_array_set_size(decoder->uncut, 0);
 	*out = (struct decoded){ 0 };
-	if (!in.object)
+	if (!in.value)
 		return LINE_NOT_JSON;
-	if (!field_string(in, "type"))
+	if (!as_string(field(in, "type")))
 		return LINE_NOT_A_RECORD;
-	type = field_name(in, "type", record_type_names, WRITTEN_RECORD_TYPES, UINT_MAX);
+	type = as_name(field(in, "type"), record_type_names, WRITTEN_RECORD_TYPES, UINT_MAX);
 	if (type == UINT_MAX)
 		return LINE_UNKNOWN_TYPE;
 	if (type == RECORD_START) {
-		if (field_u64(in, "format") > RECORD_FORMAT)
+		if (as_u64(field(in, "format")) > RECORD_FORMAT)
 			return LINE_LATER_FORMAT;
 		field_require(in, "format");
-		out->continued = field_bool(in, "continued");
+		out->continued = as_bool(field(in, "continued"));
 	}
 	out->record.type = type;
 	read_record(decoder, in, &out->record);

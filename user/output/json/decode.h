@@ -24,4 +24,5 @@ struct decoder;
 
 struct decoder *decoder_new(void);
 void decoder_free(struct decoder *decoder);
-enum line_kind decoder_decode(struct decoder *decoder, struct cut_line *line, struct decoded *out);
+enum line_kind decoder_decode(struct decoder *decoder, const struct cut_line *line,
+			      struct decoded *out);

@@ -1,141 +1,151 @@
 #include "output/json/fields.h"
 
 #include <glib.h>
-#include <string.h>
 
 #include "base/clock.h"
 
 /* Leaves room to add a length to a time. */
 #define MAX_NS (UINT64_C(1) << 63)
+/* Any number of this many digits fits in 64 bits. */
+#define SAFE_DIGITS 19
+#define MS_DECIMALS 6
 
-const struct value *field(struct fields fields, const char *key)
+uint64_t field_reject(struct field field)
 {
-	const struct value *object = fields.object;
-	size_t length;
-
-	if (!object)
-		return NULL;
-	length = strlen(key);
-	for (const struct value *at = object + 1; at < value_end(object); at = value_end(at))
-		if (at->key_length == length && at->key[0] == key[0] &&
-		    !memcmp(at->key, key, length))
-			return at->kind == VALUE_NULL ? NULL : at;
-	return NULL;
-}
-
-static uint64_t reject(struct fields fields, const char *key)
-{
-	*fields.bad_key = key;
+	*field.bad_key = field.value->key;
 	return 0;
 }
 
-void field_require(struct fields fields, const char *key)
+void field_require(struct field object, const char *key)
 {
-	if (!field(fields, key))
-		reject(fields, key);
+	if (!field(object, key).value)
+		*object.bad_key = key;
 }
 
-static const struct value *field_of_kind(struct fields fields, const char *key,
-					 enum value_kind kind)
+static const struct value *of_kind(struct field field, enum value_kind kind)
 {
-	const struct value *value = field(fields, key);
+	const struct value *value = field.value;
 
 	if (!value || value->kind == kind)
 		return value;
-	reject(fields, key);
+	field_reject(field);
 	return NULL;
 }
 
-struct fields field_object(struct fields fields, const char *key)
+struct field as_object(struct field field)
 {
-	return (struct fields){ field_of_kind(fields, key, VALUE_OBJECT), fields.bad_key };
+	return (struct field){ of_kind(field, VALUE_OBJECT), field.bad_key };
 }
 
-const struct value *field_array(struct fields fields, const char *key)
+const struct value *as_array(struct field field)
 {
 	static const struct value empty = { .kind = VALUE_ARRAY, .span = 1 };
 
-	return field_of_kind(fields, key, VALUE_ARRAY) ?: &empty;
+	return of_kind(field, VALUE_ARRAY) ?: &empty;
 }
 
-struct fields element_object(struct fields fields, const struct value *element)
+bool as_bool(struct field field)
 {
-	return (struct fields){ element->kind == VALUE_OBJECT ? element : NULL, fields.bad_key };
-}
-
-bool field_bool(struct fields fields, const char *key)
-{
-	const struct value *value = field(fields, key);
+	const struct value *value = field.value;
 
 	if (value && value->kind != VALUE_TRUE && value->kind != VALUE_FALSE)
-		reject(fields, key);
+		field_reject(field);
 	return value && value->kind == VALUE_TRUE;
 }
 
-/* jq and its like may have rewritten a large whole number as 1.5e+19, or rounded it up. */
-static uint64_t field_whole(struct fields fields, const char *key, uint64_t max)
+/* Appends at most `most` digits from *text to `number`, and returns how many there were. */
+static unsigned int take_digits(const char **text, unsigned int most, uint64_t *number)
 {
-	const struct value *value = field_of_kind(fields, key, VALUE_NUMBER);
+	unsigned int count = 0;
+
+	for (; count < most && **text >= '0' && **text <= '9'; count++)
+		*number = *number * 10 + (*(*text)++ - '0');
+	return count;
+}
+
+/* The forms that loopwatch writes, read exactly and many times faster than by strtod(). */
+static bool read_plain(const char *text, unsigned int decimals, uint64_t *number)
+{
+	*number = 0;
+	take_digits(&text, SAFE_DIGITS - decimals, number);
+	if (*text == '.') {
+		text++;
+		decimals -= take_digits(&text, decimals, number);
+	}
+	while (decimals--)
+		*number *= 10;
+	return !*text;
+}
+
+/* jq and its like may have rewritten a large whole number as 1.5e+19, or rounded it up. */
+static uint64_t as_whole(struct field field, uint64_t max)
+{
+	const struct value *value = of_kind(field, VALUE_NUMBER);
 	uint64_t whole;
 	double real;
-	char *end;
 
 	if (!value)
 		return 0;
-	whole = g_ascii_strtoull(value->text, &end, 10);
-	if (!*end && value->text[0] != '-')
-		return whole <= max ? whole : reject(fields, key);
+	if (read_plain(value->text, 0, &whole) ||
+	    g_ascii_string_to_unsigned(value->text, 10, 0, UINT64_MAX, &whole, NULL))
+		return whole <= max ? whole : field_reject(field);
 	real = g_ascii_strtod(value->text, NULL);
-	return real >= 0 && real < (double)max ? (uint64_t)real : reject(fields, key);
+	return real >= 0 && real < (double)max ? (uint64_t)real : field_reject(field);
 }
 
-uint64_t field_u64(struct fields fields, const char *key)
+uint64_t as_u64(struct field field)
 {
-	return field_whole(fields, key, UINT64_MAX);
+	return as_whole(field, UINT64_MAX);
 }
 
-uint32_t field_u32(struct fields fields, const char *key)
+uint32_t as_u32(struct field field)
 {
-	return field_whole(fields, key, UINT32_MAX);
+	return as_whole(field, UINT32_MAX);
 }
 
-pid_t field_pid(struct fields fields, const char *key)
+pid_t as_pid(struct field field)
 {
-	return (pid_t)field_whole(fields, key, INT32_MAX);
+	return (pid_t)as_whole(field, INT32_MAX);
 }
 
-uint64_t field_ms_as_ns(struct fields fields, const char *key)
+uint64_t ms_as_ns(struct field field)
 {
-	const struct value *value = field_of_kind(fields, key, VALUE_NUMBER);
-	double ns = value ? g_ascii_strtod(value->text, NULL) * NS_PER_MS : 0;
+	const struct value *value = of_kind(field, VALUE_NUMBER);
+	uint64_t ns;
+	double real;
 
-	return ns >= 0 && ns < (double)MAX_NS ? (uint64_t)(ns + 0.5) : reject(fields, key);
+	if (!value)
+		return 0;
+	if (read_plain(value->text, MS_DECIMALS, &ns))
+		return ns < MAX_NS ? ns : field_reject(field);
+	real = g_ascii_strtod(value->text, NULL) * NS_PER_MS;
+	return real >= 0 && real < (double)MAX_NS ? (uint64_t)(real + 0.5) : field_reject(field);
 }
 
-uint64_t field_time_ns(struct fields fields, const char *key)
+uint64_t as_time_ns(struct field field)
 {
-	const char *text = field_string(fields, key);
+	const char *text = as_string(field);
 	g_autoptr(GDateTime) time = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
 	uint64_t seconds = time ? (uint64_t)g_date_time_to_unix(time) : UINT64_MAX;
 
 	if (!text)
 		return 0;
 	if (seconds >= MAX_NS / NS_PER_S)
-		return reject(fields, key);
+		return field_reject(field);
 	return seconds * NS_PER_S + g_date_time_get_microsecond(time) * NS_PER_US;
 }
 
-const char *field_string(struct fields fields, const char *key)
+const char *as_string(struct field field)
 {
-	const struct value *value = field_of_kind(fields, key, VALUE_STRING);
+	const struct value *value = of_kind(field, VALUE_STRING);
 
 	return value ? value->text : NULL;
 }
 
-unsigned int field_name(struct fields fields, const char *key, const char *const *names,
-			unsigned int count, unsigned int otherwise)
+unsigned int as_name(struct field field, const char *const *names, unsigned int count,
+		     unsigned int otherwise)
 {
-	const char *text = field_string(fields, key);
+	const char *text = as_string(field);
 
 	for (unsigned int i = 0; text && i < count; i++)
 		if (!g_ascii_strcasecmp(text, names[i]))

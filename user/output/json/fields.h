@@ -10,27 +10,33 @@
 
 #include "output/json/parse.h"
 
-struct fields {
-	const struct value *object; /* NULL if it is absent */
+struct field {
+	const struct value *value; /* NULL if it is absent or null */
 	const char **bad_key;
 };
 
-/* NULL if it is absent or null. */
-const struct value *field(struct fields fields, const char *key);
-void field_require(struct fields fields, const char *key);
+static inline __attribute__((always_inline)) struct field field(struct field object,
+								const char *key)
+{
+	const struct value *value = object.value ? value_member(object.value, key) : NULL;
 
-struct fields field_object(struct fields fields, const char *key);
-const struct value *field_array(struct fields fields, const char *key); /* never NULL */
-struct fields element_object(struct fields fields, const struct value *element);
+	return (struct field){ value && value->kind != VALUE_NULL ? value : NULL, object.bad_key };
+}
 
-bool field_bool(struct fields fields, const char *key);
-uint64_t field_u64(struct fields fields, const char *key);
-uint32_t field_u32(struct fields fields, const char *key);
-pid_t field_pid(struct fields fields, const char *key);
-uint64_t field_ms_as_ns(struct fields fields, const char *key);
-uint64_t field_time_ns(struct fields fields, const char *key);
-const char *field_string(struct fields fields, const char *key);
+/* Notes the key of a field that is present, and returns 0. */
+uint64_t field_reject(struct field field);
+void field_require(struct field object, const char *key);
+
+struct field as_object(struct field field);
+const struct value *as_array(struct field field); /* never NULL */
+bool as_bool(struct field field);
+uint64_t as_u64(struct field field);
+uint32_t as_u32(struct field field);
+pid_t as_pid(struct field field);
+uint64_t ms_as_ns(struct field field);
+uint64_t as_time_ns(struct field field);
+const char *as_string(struct field field);
 
 /* The index of the field's text among `names`, or `otherwise`: a later format may add names. */
-unsigned int field_name(struct fields fields, const char *key, const char *const *names,
-			unsigned int count, unsigned int otherwise);
+unsigned int as_name(struct field field, const char *const *names, unsigned int count,
+		     unsigned int otherwise);

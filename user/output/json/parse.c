@@ -8,6 +8,7 @@
 #define MAX_VALUES (1 << 19)
 
 struct parser {
+	yajl_handle yajl; /* takes one value after another, until one is not valid */
 	struct value *values;
 	unsigned int count, capacity;
 	unsigned int open[MAX_DEPTH]; /* indexes of the containers being filled */
@@ -27,17 +28,34 @@ static char *keep(struct parser *parser, const void *text, size_t length)
 	return copy;
 }
 
+static void link_member(struct parser *parser, struct value *member)
+{
+	struct value *object = &parser->values[parser->open[parser->depth - 1]];
+	unsigned int *chain = &object->chains[value_chain(parser->key, parser->key_length)];
+
+	member->key = parser->key;
+	member->key_length = parser->key_length;
+	member->chained = *chain;
+	*chain = member - object;
+	parser->key_length = 0;
+}
+
 static int add(struct parser *parser, enum value_kind kind, const char *text)
 {
-	if (parser->count == MAX_VALUES)
+	struct value *value;
+
+	/* Too many, or a second one at the top. */
+	if (parser->count == MAX_VALUES || (parser->count && !parser->depth))
 		return FALSE;
 	if (parser->count == parser->capacity) {
 		parser->capacity = MAX(64, 2 * parser->capacity);
 		parser->values = g_renew(struct value, parser->values, parser->capacity);
 	}
-	parser->values[parser->count++] =
-		(struct value){ kind, 1, parser->key_length, parser->key, text };
-	parser->key_length = 0;
+	value = &parser->values[parser->count++];
+	*value = (struct value){ .kind = kind, .span = 1, .chains = {} };
+	value->text = text;
+	if (parser->key_length)
+		link_member(parser, value);
 	return TRUE;
 }
 
@@ -77,10 +95,10 @@ static int on_key(void *data, const unsigned char *text, size_t length)
 
 static int open_container(struct parser *parser, enum value_kind kind)
 {
-	if (parser->depth == MAX_DEPTH)
+	if (parser->depth == MAX_DEPTH || !add(parser, kind, NULL))
 		return FALSE;
-	parser->open[parser->depth++] = parser->count;
-	return add(parser, kind, NULL);
+	parser->open[parser->depth++] = parser->count - 1;
+	return TRUE;
 }
 
 static int on_object(void *parser)
@@ -121,27 +139,35 @@ struct parser *parser_new(void)
 
 void parser_free(struct parser *parser)
 {
+	g_clear_pointer(&parser->yajl, yajl_free);
 	g_free(parser->values);
 	g_free(parser->strings);
 	g_free(parser);
 }
 
+static gboolean feed(struct parser *parser, const char *text, size_t length)
+{
+	if (!parser->yajl) {
+		parser->yajl = yajl_alloc(&callbacks, NULL, parser);
+		yajl_config(parser->yajl, yajl_allow_multiple_values, 1);
+		/* Strings in records may hold any byte. */
+		yajl_config(parser->yajl, yajl_dont_validate_strings, 1);
+	}
+	return yajl_parse(parser->yajl, (const unsigned char *)text, length) == yajl_status_ok;
+}
+
 const struct value *parser_parse(struct parser *parser, const char *text, size_t length)
 {
-	yajl_handle yajl = yajl_alloc(&callbacks, NULL, parser);
-	gboolean valid;
-
-	/* No token grows when it is decoded, and each but the last has a byte after it. */
-	if (parser->strings_size <= length) {
-		parser->strings_size = length + 1;
+	/* No token grows when it is decoded, and all but the last two have a byte after them. */
+	if (parser->strings_size < length + 2) {
+		parser->strings_size = length + 2;
 		parser->strings = g_realloc(parser->strings, parser->strings_size);
 	}
 	parser->count = parser->depth = parser->strings_used = parser->key_length = 0;
 
-	/* Strings in records may hold any byte. */
-	yajl_config(yajl, yajl_dont_validate_strings, 1);
-	valid = yajl_parse(yajl, (const unsigned char *)text, length) == yajl_status_ok &&
-		yajl_complete_parse(yajl) == yajl_status_ok;
-	yajl_free(yajl);
-	return valid ? parser->values : NULL;
+	/* No token can go on past a newline. */
+	if (feed(parser, text, length) && feed(parser, "\n", 1) && !parser->depth && parser->count)
+		return parser->values;
+	g_clear_pointer(&parser->yajl, yajl_free);
+	return NULL;
 }

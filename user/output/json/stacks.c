@@ -5,10 +5,10 @@
 
 #include "stall/record.h"
 
-/* The cache is emptied when its texts and frames take this much. */
+/* A new cache is begun when its texts and frames take this much. */
 #define CACHE_BYTES (24 << 20)
 /* Room for what is usually left of a stall. */
-#define CUT_LINE_BYTES 500
+#define CUT_LINE_BYTES ((size_t)500)
 
 struct cached {
 	const char *text;
@@ -45,47 +45,49 @@ static void cached_free(void *data)
 	g_free(cached);
 }
 
+static GHashTable *cache_new(void)
+{
+	return g_hash_table_new_full(cached_hash, cached_equal, cached_free, NULL);
+}
+
 struct stacks *stacks_new(void)
 {
 	struct stacks *stacks = g_new0(struct stacks, 1);
 
-	stacks->cache = g_hash_table_new_full(cached_hash, cached_equal, cached_free, NULL);
+	stacks->cache = cache_new();
 	stacks->parser = parser_new();
 	return stacks;
 }
 
 void stacks_free(struct stacks *stacks)
 {
-	g_hash_table_destroy(stacks->cache);
+	g_hash_table_unref(stacks->cache);
 	parser_free(stacks->parser);
 	g_free(stacks);
 }
 
-static struct frame read_frame(struct fields fields)
+static struct frame read_frame(struct field in)
 {
-	struct frame frame = {
-		.function = frame_string(field_string(fields, "function")),
-		.module = frame_string(field_string(fields, "module")),
-		.build_id = frame_string(field_string(fields, "build_id")),
-		.file = frame_string(field_string(fields, "file")),
-		.offset = field_u64(fields, "offset"),
-		.entry = field_u64(fields, "entry"),
-		.line = field_u32(fields, "line"),
-		.lang = field_name(fields, "lang", lang_names, LANG_COUNT, LANG_NATIVE),
-		.inlined = field_bool(fields, "inlined"),
+	return (struct frame){
+		.function = frame_string(as_string(field(in, "function"))),
+		.module = frame_string(as_string(field(in, "module"))),
+		.build_id = frame_string(as_string(field(in, "build_id"))),
+		.file = frame_string(as_string(field(in, "file"))),
+		.offset = as_u64(field(in, "offset")),
+		.entry = as_u64(field(in, "entry")),
+		.line = as_u32(field(in, "line")),
+		.lang = as_name(field(in, "lang"), lang_names, LANG_COUNT, LANG_NATIVE),
+		.inlined = as_bool(field(in, "inlined")),
 	};
-
-	return frame;
 }
 
-/* Of an array of frames, or of a frame alone. */
-static struct stack *read_frames(struct fields owner, const struct value *value)
+struct stack *read_frames(const struct value *value, const char **bad_key)
 {
 	struct stack *stack = stack_new();
 	const struct value *at = value->kind == VALUE_ARRAY ? value + 1 : value;
 
 	for (; at < value_end(value); at = value_end(at))
-		stack_push(stack, read_frame(element_object(owner, at)));
+		stack_push(stack, read_frame((struct field){ at, bad_key }));
 	return stack;
 }
 
@@ -97,7 +99,7 @@ static struct stack *parse_stack(struct stacks *stacks, const char *text, size_t
 
 	if (!value)
 		return NULL;
-	stack = read_frames((struct fields){ .bad_key = &bad_key }, value);
+	stack = read_frames(value, &bad_key);
 	if (bad_key)
 		g_clear_pointer(&stack, stack_unref);
 	return stack;
@@ -174,63 +176,46 @@ static void append_number(GString *text, unsigned int number)
 	g_string_append_c(text, ' ');
 }
 
-struct cut_line stacks_cut(struct stacks *stacks, const char *line, size_t length)
+void stacks_cut(struct stacks *stacks, const char *line, size_t length, struct cut_line *cut)
 {
-	struct cut_line cut = { g_string_sized_new(CUT_LINE_BYTES),
-				g_ptr_array_new_with_free_func((GDestroyNotify)stack_unref) };
 	const char *rest = line, *end = line + length, *start;
 	const struct cached *cached = NULL;
 
 	if (stacks->cache_bytes > CACHE_BYTES) {
-		g_hash_table_remove_all(stacks->cache);
+		g_hash_table_unref(stacks->cache);
+		stacks->cache = cache_new();
 		stacks->cache_bytes = 0;
+	}
+	cut->cache = g_hash_table_ref(stacks->cache);
+	if (!cut->text) {
+		cut->text = g_string_sized_new(CUT_LINE_BYTES);
+		cut->stacks = g_ptr_array_new();
 	}
 	while ((start = find_start(rest, end)) &&
 	       (cached = find_cached(stacks, cached, start, end))) {
-		g_string_append_len(cut.text, rest, start - rest);
-		append_number(cut.text, cut.stacks->len);
-		g_ptr_array_add(cut.stacks, stack_ref(cached->stack));
+		g_string_append_len(cut->text, rest, start - rest);
+		append_number(cut->text, cut->stacks->len);
+		g_ptr_array_add(cut->stacks, cached->stack);
 		rest = start + cached->length;
 	}
-	g_string_append_len(cut.text, rest, end - rest);
-	return cut;
+	g_string_append_len(cut->text, rest, end - rest);
+}
+
+void cut_line_empty(struct cut_line *line)
+{
+	if (!line->text || line->text->allocated_len > 4 * CUT_LINE_BYTES) {
+		cut_line_clear(line);
+		return;
+	}
+	g_clear_pointer(&line->cache, g_hash_table_unref);
+	g_string_truncate(line->text, 0);
+	g_ptr_array_set_size(line->stacks, 0);
 }
 
 void cut_line_clear(struct cut_line *line)
 {
-	g_string_free(line->text, TRUE);
-	g_ptr_array_unref(line->stacks);
-}
-
-static struct stack *read_field(struct cut_line *line, struct fields owner, const char *key,
-				enum value_kind kind)
-{
-	const struct value *value = field(owner, key);
-	struct stack *stack;
-	uint64_t index;
-
-	if (!value || (value->kind == VALUE_ARRAY && value->span == 1))
-		return NULL;
-	if (value->kind == kind) {
-		stack = read_frames(owner, value);
-		g_ptr_array_add(line->stacks, stack);
-		return stack;
-	}
-	index = value->kind == VALUE_NUMBER ? g_ascii_strtoull(value->text, NULL, 10) : UINT64_MAX;
-	if (index < line->stacks->len)
-		return line->stacks->pdata[index];
-	*owner.bad_key = key;
-	return NULL;
-}
-
-struct stack *cut_line_stack(struct cut_line *line, struct fields owner)
-{
-	return read_field(line, owner, "stack", VALUE_ARRAY);
-}
-
-const struct frame *cut_line_culprit(struct cut_line *line, struct fields owner)
-{
-	const struct stack *alone = read_field(line, owner, "culprit", VALUE_OBJECT);
-
-	return alone ? alone->frames : NULL;
+	if (line->text)
+		g_string_free(g_steal_pointer(&line->text), TRUE);
+	g_clear_pointer(&line->stacks, g_ptr_array_unref);
+	g_clear_pointer(&line->cache, g_hash_table_unref);
 }

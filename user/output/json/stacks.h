@@ -10,19 +10,21 @@
 /* A line with a number in place of each stack or culprit that could be cut out. */
 struct cut_line {
 	GString *text;
-	GPtrArray *stacks; /* what the numbers stand for, with a reference each */
+	GPtrArray *stacks; /* what the numbers stand for */
+	GHashTable *cache; /* owns them: a reference to each would bounce between two cores */
 };
 
+/* Makes it ready for another line, and keeps its memory unless that is unusually much. */
+void cut_line_empty(struct cut_line *line);
 void cut_line_clear(struct cut_line *line);
-
-/* The `stack` field of an object in the line, lent by the line. NULL if it is empty. */
-struct stack *cut_line_stack(struct cut_line *line, struct fields owner);
-/* The same for its `culprit`. */
-const struct frame *cut_line_culprit(struct cut_line *line, struct fields owner);
 
 struct stacks;
 
 struct stacks *stacks_new(void);
 void stacks_free(struct stacks *stacks);
 
-struct cut_line stacks_cut(struct stacks *stacks, const char *line, size_t length);
+/* `cut` is empty, or all zeroes. */
+void stacks_cut(struct stacks *stacks, const char *line, size_t length, struct cut_line *cut);
+
+/* A new stack, of an array of frames or of a frame alone. */
+struct stack *read_frames(const struct value *value, const char **bad_key);

@@ -47,22 +47,24 @@ static void fill(struct batch *batch, struct lines *lines, struct stacks *stacks
 {
 	struct line line;
 
+	while (batch->count)
+		cut_line_empty(&batch->lines[--batch->count].cut);
 	while ((batch->result = lines_next(lines, &line)) > 0) {
 		struct read_line *read = &batch->lines[batch->count++];
 
 		trim(&line);
 		read->terminated = line.terminated;
-		read->cut = stacks_cut(stacks, line.text, line.length);
+		stacks_cut(stacks, line.text, line.length, &read->cut);
 		if (batch->count == BATCH_LINES || !lines_at_hand(lines))
 			break;
 	}
 	batch->bytes_read = lines_bytes_read(lines);
 }
 
-static void empty(struct batch *batch)
+static void batch_clear(struct batch *batch)
 {
-	while (batch->count)
-		cut_line_clear(&batch->lines[--batch->count].cut);
+	for (unsigned int i = 0; i < BATCH_LINES; i++)
+		cut_line_clear(&batch->lines[i].cut);
 }
 
 static void *run(void *arg)
@@ -74,7 +76,6 @@ static void *run(void *arg)
 	do {
 		struct batch *batch = g_async_queue_pop(readahead->empty);
 
-		empty(batch);
 		fill(batch, readahead->lines, stacks);
 		result = batch->result;
 		g_async_queue_push(readahead->full, batch);
@@ -120,7 +121,7 @@ void readahead_free(struct readahead *readahead)
 		pthread_join(readahead->thread, NULL);
 	}
 	for (unsigned int i = 0; i < BATCHES; i++)
-		empty(&readahead->batches[i]);
+		batch_clear(&readahead->batches[i]);
 	g_async_queue_unref(readahead->empty);
 	g_async_queue_unref(readahead->full);
 	lines_free(readahead->lines);
