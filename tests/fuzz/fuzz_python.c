@@ -21,7 +21,7 @@ static void sample(void *reader, struct capture *capture)
 /* Returns true if the change is a call for a sample. */
 static bool apply(struct space *space, struct capture *capture, struct change change)
 {
-	size_t used = space->next - FAKE_BASE - sizeof(uint64_t);
+	size_t used = space->used - sizeof(uint64_t);
 	uint64_t where = FAKE_BASE + change.where % used;
 	uint64_t pointer = FAKE_BASE + (change.value % used & ~7);
 

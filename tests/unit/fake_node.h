@@ -4,9 +4,6 @@
  */
 #pragma once
 
-#include <errno.h>
-#include <string.h>
-
 #include "stack/v8/closure.h"
 
 #define FAKE_BASE UINT64_C(0x123400000000)
@@ -43,6 +40,7 @@ struct fake_function {
 struct space {
 	uint8_t memory[FAKE_SIZE]; /* the stack, and then the heap */
 	size_t used;
+	bool gone;
 	struct {
 		const char *name;
 		uint64_t address;
@@ -56,21 +54,7 @@ struct space {
 	struct machine_frame frames[FAKE_FRAMES];
 };
 
-int space_read(struct space *space, uint64_t address, void *buffer, size_t size)
-{
-	if (address - FAKE_BASE > FAKE_SIZE || size > FAKE_SIZE - (address - FAKE_BASE))
-		return -EFAULT;
-	memcpy(buffer, space->memory + (address - FAKE_BASE), size);
-	return 0;
-}
-
-int space_read_pieces(struct space *space, const struct space_piece *pieces, unsigned int count)
-{
-	for (unsigned int i = 0; i < count; i++)
-		if (space_read(space, pieces[i].address, pieces[i].buffer, pieces[i].size))
-			return -EFAULT;
-	return 0;
-}
+#include "fake_space.h"
 
 /* A symbol is kept under a distinctive part of its name. Only the table of sizes has a size. */
 int space_symbol(struct space *space, uint64_t near, const char *name, uint64_t *address,
@@ -87,34 +71,19 @@ int space_symbol(struct space *space, uint64_t near, const char *name, uint64_t 
 	return -ENOENT;
 }
 
-bool space_owns(const struct space *space, const char *file, bool by_default)
-{
-	return by_default;
-}
-
 bool space_is_generated(struct space *space, uint64_t address)
 {
 	return address - FAKE_BASE < FAKE_SIZE;
 }
 
-void machine_frame_push(const struct machine_frame *frame, struct stack *stack)
-{
-	stack_push(stack, frame_copy(frame->names));
-}
-
-static void put_bytes(struct space *space, uint64_t address, const void *bytes, size_t size)
-{
-	memcpy(space->memory + (address - FAKE_BASE), bytes, size);
-}
-
 static void put(struct space *space, uint64_t object, uint64_t offset, uint64_t value)
 {
-	put_bytes(space, object - V8_TAG + offset, &value, sizeof(value));
+	fake_write(space, object - V8_TAG + offset, &value, sizeof(value));
 }
 
 static void put32(struct space *space, uint64_t object, uint64_t offset, uint32_t value)
 {
-	put_bytes(space, object - V8_TAG + offset, &value, sizeof(value));
+	fake_write(space, object - V8_TAG + offset, &value, sizeof(value));
 }
 
 static uint64_t smi(uint32_t value)
@@ -122,18 +91,9 @@ static uint64_t smi(uint32_t value)
 	return (uint64_t)value << 32;
 }
 
-static uint64_t allocate(struct space *space, size_t size)
-{
-	uint64_t address = FAKE_BASE + space->used;
-
-	space->used += (size + 31) / 32 * 32;
-	g_assert(space->used <= FAKE_SIZE);
-	return address;
-}
-
 static uint64_t new_map(struct space *space, int type)
 {
-	uint64_t map = space->maps[type] = allocate(space, 16) + V8_TAG;
+	uint64_t map = space->maps[type] = fake_allocate(space, 16) + V8_TAG;
 
 	put(space, map, 0, space->maps[FAKE_FIRST_TYPE + V8_MAP]);
 	put32(space, map, 12, type);
@@ -143,7 +103,7 @@ static uint64_t new_map(struct space *space, int type)
 static uint64_t new_object(struct space *space, int type, size_t size)
 {
 	uint64_t map = space->maps[type] ? space->maps[type] : new_map(space, type);
-	uint64_t object = allocate(space, size) + V8_TAG;
+	uint64_t object = fake_allocate(space, size) + V8_TAG;
 
 	put(space, object, 0, map);
 	return object;
@@ -154,7 +114,7 @@ static uint64_t new_array(struct space *space, const void *items, size_t count, 
 	uint64_t array = new_object(space, FAKE_OTHER_TYPE, 16 + count * item_size);
 
 	put(space, array, 8, smi(count));
-	put_bytes(space, array - V8_TAG + 16, items, count * item_size);
+	fake_write(space, array - V8_TAG + 16, items, count * item_size);
 	return array;
 }
 
@@ -163,7 +123,7 @@ static uint64_t new_string(struct space *space, const char *text)
 	uint64_t string = new_object(space, FAKE_SEQUENTIAL, 16 + strlen(text));
 
 	put32(space, string, 12, strlen(text));
-	put_bytes(space, string - V8_TAG + 16, text, strlen(text));
+	fake_write(space, string - V8_TAG + 16, text, strlen(text));
 	return string;
 }
 
@@ -180,9 +140,9 @@ static uint64_t new_indirect_string(struct space *space, int type, uint32_t leng
 
 static void add_symbol(struct space *space, const char *name, const void *value, size_t size)
 {
-	uint64_t address = allocate(space, size);
+	uint64_t address = fake_allocate(space, size);
 
-	put_bytes(space, address, value, size);
+	fake_write(space, address, value, size);
 	space->symbols[space->symbol_count].name = name;
 	space->symbols[space->symbol_count++].address = address;
 }
@@ -213,8 +173,8 @@ static void fake_node_symbols(struct space *space, int major, int minor, int tag
 
 	memset(space, 0, sizeof(*space));
 	space->used = FAKE_STACK_SIZE;
-	version[0] = allocate(space, version[1] = strlen("1.2.3"));
-	put_bytes(space, version[0], "1.2.3", version[1]);
+	version[0] = fake_allocate(space, version[1] = strlen("1.2.3"));
+	fake_write(space, version[0], "1.2.3", version[1]);
 	add_symbol(space, "per_process8metadata", version, sizeof(version));
 	add_symbol(space, "kBytecodeSizes", sizes, sizeof(sizes));
 	add_constant(space, "major_", major);
@@ -264,8 +224,8 @@ static struct fake_function new_function(struct space *space, const char *name)
 	put(space, function.bytecode, 8, smi(sizeof(instructions)));
 	put(space, function.bytecode, release->bytecode_positions,
 	    new_position_table(space, packed_position(name, -1)));
-	put_bytes(space, function.bytecode - V8_TAG + release->bytecode_start, instructions,
-		  sizeof(instructions));
+	fake_write(space, function.bytecode - V8_TAG + release->bytecode_start, instructions,
+		   sizeof(instructions));
 
 	function.shared = new_typed(space, V8_SHARED, 48);
 	put(space, function.shared, 8, function.bytecode);
@@ -311,9 +271,9 @@ static uint64_t new_maglev_code(struct space *space, uint64_t *data)
 	data[release->deopt_shared + V8_DEOPT_ENTRIES + 1] = smi(8);
 	pc = new_code(space, FAKE_BASELINE + 1, new_array(space, data, FAKE_DEOPT_DATA, V8_WORD),
 		      0);
-	put_bytes(space, pc - FAKE_PC + FAKE_CODE_SIZE + release->safepoint_count, header,
-		  sizeof(header));
-	put_bytes(space, pc - FAKE_PC + FAKE_CODE_SIZE + 16, safepoint, sizeof(safepoint));
+	fake_write(space, pc - FAKE_PC + FAKE_CODE_SIZE + release->safepoint_count, header,
+		   sizeof(header));
+	fake_write(space, pc - FAKE_PC + FAKE_CODE_SIZE + 16, safepoint, sizeof(safepoint));
 	return pc;
 }
 
@@ -349,7 +309,7 @@ static uint64_t new_script(struct space *space)
 
 static void set_slot(struct space *space, int frame, int slot, uint64_t value)
 {
-	put_bytes(space, space->frames[frame].fp + slot, &value, sizeof(value));
+	fake_write(space, space->frames[frame].fp + slot, &value, sizeof(value));
 }
 
 static void add_frame(struct space *space, int index, uint64_t pc)

@@ -1,12 +1,7 @@
-/*
- * A space that holds a made-up CPython of any version, with one thread and its C stack. It stands
- * in for the real space, so include it in one file of a program that uses no other.
- */
+/* A space that holds a made-up CPython of any version, with one thread and its C stack. */
 #pragma once
 
 #include "stack/python/layout.h"
-
-#include <errno.h>
 
 #define FAKE_BASE UINT64_C(0x10000000)
 #define FAKE_SIZE (36 * 1024)
@@ -22,7 +17,7 @@ static const struct {
 
 struct space {
 	uint8_t memory[FAKE_SIZE];
-	uint64_t next; /* to allocate */
+	size_t used;
 	bool gone;
 	struct python_layout at;
 	uint64_t version, runtime, code_type, function_type, thread, pthread, gil, globals;
@@ -32,21 +27,7 @@ struct space {
 	uint64_t sp, cframe, top;
 };
 
-int space_read(struct space *space, uint64_t address, void *buffer, size_t size)
-{
-	if (space->gone || size > FAKE_SIZE || address - FAKE_BASE > FAKE_SIZE - size)
-		return -EFAULT;
-	memcpy(buffer, space->memory + (address - FAKE_BASE), size);
-	return 0;
-}
-
-int space_read_pieces(struct space *space, const struct space_piece *pieces, unsigned int count)
-{
-	for (unsigned int i = 0; i < count; i++)
-		if (space_read(space, pieces[i].address, pieces[i].buffer, pieces[i].size))
-			return -EFAULT;
-	return 0;
-}
+#include "fake_space.h"
 
 int space_symbol(struct space *space, uint64_t near, const char *name, uint64_t *address,
 		 uint64_t *size)
@@ -74,30 +55,6 @@ int space_mapping(struct space *space, uint64_t address, uint64_t *start, uint64
 	*start = FAKE_BASE;
 	*end = FAKE_BASE + FAKE_SIZE;
 	return 0;
-}
-
-bool space_owns(const struct space *space, const char *file, bool by_default)
-{
-	return by_default;
-}
-
-void machine_frame_push(const struct machine_frame *frame, struct stack *stack)
-{
-	stack_push(stack, frame_copy(frame->names));
-}
-
-static inline uint64_t fake_allocate(struct space *space, size_t size)
-{
-	uint64_t address = space->next;
-
-	space->next += (size + 15) & ~(size_t)15;
-	g_assert(space->next <= FAKE_BASE + FAKE_SIZE);
-	return address;
-}
-
-static inline void fake_write(struct space *space, uint64_t address, const void *bytes, size_t size)
-{
-	memcpy(space->memory + (address - FAKE_BASE), bytes, size);
 }
 
 /* Leaves the bytes after a small value alone, since they may be another member's. */
@@ -247,7 +204,7 @@ static inline void fake_start(struct space *space, size_t index)
 {
 	const struct python_layout *at = &fake_versions[index].at;
 
-	*space = (struct space){ .next = FAKE_BASE + 16, .at = *at };
+	*space = (struct space){ .used = 32, .at = *at };
 	space->runtime = fake_allocate(space, 1024);
 	space->code_type = fake_allocate(space, 64);
 	space->function_type = fake_allocate(space, 64);

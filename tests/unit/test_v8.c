@@ -144,10 +144,10 @@ static void without_notes_no_caller_is_shown_past_an_unread_frame(void **state)
 
 static void object_being_moved_is_followed(void **state)
 {
-	uint64_t old = node.functions[COLD].shared, copy = allocate(&node, 48);
+	uint64_t old = node.functions[COLD].shared, copy = fake_allocate(&node, 48);
 
 	take_sample();
-	put_bytes(&node, copy, node.memory + (old - V8_TAG - FAKE_BASE), 48);
+	fake_write(&node, copy, node.memory + (old - V8_TAG - FAKE_BASE), 48);
 	put(&node, old, 0, copy);
 	expect(WHOLE_STACK);
 }
@@ -156,7 +156,7 @@ static void frameless_stub_is_seen_through(void **state)
 {
 	struct machine_frame *frame = &node.frames[HOT];
 
-	put_bytes(&node, frame->sp + V8_WORD, &frame->pc, sizeof(frame->pc));
+	fake_write(&node, frame->sp + V8_WORD, &frame->pc, sizeof(frame->pc));
 	frame->pc = 0x400000;
 	frame->generated = false;
 	take_sample();
@@ -186,7 +186,7 @@ static void name_that_is_not_valid_text_is_made_so(void **state)
 	uint64_t name = new_object(&node, 0, 32);
 
 	put32(&node, name, 12, G_N_ELEMENTS(units));
-	put_bytes(&node, name - V8_TAG + 16, units, sizeof(units));
+	fake_write(&node, name - V8_TAG + 16, units, sizeof(units));
 	put(&node, node.leaf.scope, 32, name);
 	take_sample();
 	expect("\U0001d465\ufffd\ufffda:1 hot:2 warm:3 cold:4 ");
