@@ -11,7 +11,7 @@ import threading
 
 import pytest
 
-from harness import ROOT, SERVERS, functions, wait_until
+from harness import ROOT, SERVERS, functions, shedding, wait_until
 from harness.isolation import in_mounts_of, slow_mount
 from harness.server import HOST
 from harness.spans import provoke
@@ -103,6 +103,16 @@ def test_inlined_frames_have_their_lines(lab, compiler, flags):
     Scene(lab, build(lab, *flags.split(), compiler=compiler)).check_lines()
 
 
+def test_code_segments_that_share_a_page_of_the_file_are_told_apart(lab):
+    script = lab.dir / "far.ld"
+    script.write_text("""SECTIONS {
+        .near : { *(.text.actions_run) . = ALIGN(4096) + 16; }
+        . += 0x200000;
+        .far : { *(.text.local_handler) }
+    } INSERT AFTER .text""")
+    Scene(lab, build(lab, "-ffunction-sections", "-T", script)).check_lines()
+
+
 def test_libc_goes_by_its_public_names_under_the_kernels(lab):
     stall = Scene(lab, build(lab)).stall(
         until=lambda stall: "hrtimer_nanosleep" in functions(stall))
@@ -116,8 +126,7 @@ def test_stripped_frame_has_module_offset_and_build_id(lab):
     debug = split_debug(lab, program, lab.dir / "elsewhere" / "debug")
     culprit = Scene(lab, program).check_nameless()["culprit"]
     assert (culprit["module"], culprit["build_id"]) == (str(program), build_id(lab, program))
-    offset = culprit["offset"]
-    answer = lab.run("addr2line", "-e", debug, offset if isinstance(offset, str) else hex(offset))
+    answer = lab.run("addr2line", "-e", debug, hex(culprit["offset"]))
     assert f"actions.c:{line_of('the inlined line')}" in answer.stdout
 
 
@@ -201,6 +210,31 @@ def test_gigabyte_of_debug_information_is_not_read_whole(lab):
     scene.check_lines()
     with open(f"/proc/{scene.watch.pid}/status") as status:
         assert int(re.search(r"VmHWM:\s+(\d+) kB", status.read())[1]) < 2 ** 19
+
+
+def test_debug_file_without_end_holds_up_neither_flag_nor_shedding_nor_exit(lab):
+    """Without a build ID a debug file is told by its checksum, and a petabyte's takes days."""
+    program, debug = lab.dir / "server", lab.dir / "debug"
+    debug.touch()
+    lab.run("objcopy", "--strip-all", "--remove-section=.note.gnu.build-id",
+            f"--add-gnu-debuglink={debug}", SERVERS / "epoll_http_server", program)
+    endless = lab.enter_context(open(os.memfd_create("endless"), "wb"))
+    endless.write((SERVERS / "epoll_http_server").read_bytes())
+    endless.truncate(2 ** 50)
+    debug.unlink()
+    debug.symlink_to(f"/proc/{os.getpid()}/fd/{endless.fileno()}")
+
+    server = shedding.serve(lab, program, LOOPWATCH_WATCHDOG="")
+    slow, other = server.connect(), server.connect()
+    watch = lab.watch(server, "--debug-dir", lab.dir)
+    watch.wait_until(lambda: slow.get("/") and other.get("/") and watch.records("loop"), "the loop")
+    gate = shedding.Gate(lab, server)
+    shedding.send_get(slow, gate.path)
+    gate.wait()
+    assert int(other.get("/")[1]) != server.pid
+    watch.wait_for("stall", lambda stall: "__libc_start_main" in functions(stall), state="open")
+    assert "memfd:endless" in lab.run("sh", "-c", f"ls -l /proc/{watch.pid}/fd || true").stdout
+    watch.stop()
 
 
 def test_upgraded_binary_keeps_its_own_names(lab):

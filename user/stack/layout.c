@@ -160,9 +160,10 @@ bool layout_refresh(struct layout *layout, pid_t tid, enum layout_doubt doubt)
 uint64_t mapping_bias(const struct mapping *mapping)
 {
 	const struct outline *outline = module_outline(mapping->module);
+	uint64_t size = mapping->end - mapping->start;
 
-	return outline ? outline_bias(outline, mapping->start, mapping->offset) :
-			 mapping->start - mapping->offset;
+	return mapping->start -
+	       (outline ? outline_address(outline, mapping->offset, size) : mapping->offset);
 }
 
 /* A compiler that may not map memory writable and executable maps a memfd twice. */

@@ -1,5 +1,7 @@
 #include "stack/outline.h"
 
+#include <unistd.h>
+
 #include "stall/frame.h"
 
 static void *outline_read(void *place)
@@ -34,22 +36,35 @@ static void outline_free(void *data)
 
 	g_array_unref(outline->segments);
 	g_bytes_unref(outline->gnu_hash);
-	g_clear_pointer(&outline->build_id, frame_string_release);
+	frame_string_release(outline->build_id);
 	g_free(outline);
 }
 
 const struct job_kind outline_reading = { outline_read, place_unref, outline_free };
 
-/* A mapping starts on a page boundary, which may lie before its segment does. */
-uint64_t outline_bias(const struct outline *outline, uint64_t start, uint64_t offset)
+/* The loader maps whole pages, and a page of the file can hold parts of several segments. */
+static bool is_mapped_as(const GElf_Phdr *segment, uint64_t offset, uint64_t size)
 {
+	uint64_t page = getpagesize();
+
+	return segment->p_offset - offset < page &&
+	       offset + size - (segment->p_offset + segment->p_filesz) < page;
+}
+
+uint64_t outline_address(const struct outline *outline, uint64_t offset, uint64_t size)
+{
+	const GElf_Phdr *best = NULL;
+
 	for (unsigned int i = 0; i < outline->segments->len; i++) {
 		const GElf_Phdr *segment = &g_array_index(outline->segments, GElf_Phdr, i);
 
-		if (segment->p_flags & PF_X && offset < segment->p_offset + segment->p_filesz)
-			return start - offset + segment->p_offset - segment->p_vaddr;
+		if (!(segment->p_flags & PF_X) || offset >= segment->p_offset + segment->p_filesz)
+			continue;
+		if (!best ||
+		    (is_mapped_as(segment, offset, size) && !is_mapped_as(best, offset, size)))
+			best = segment;
 	}
-	return start - offset;
+	return best ? offset - best->p_offset + best->p_vaddr : offset;
 }
 
 bool outline_covers(const struct outline *outline, uint64_t address)

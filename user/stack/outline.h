@@ -14,7 +14,7 @@ struct outline {
 /* From a struct place to a struct outline, or NULL if it is no ELF file. */
 extern const struct job_kind outline_reading;
 
-/* What was added to the file's addresses, given that its code at `offset` is mapped at `start`. */
-uint64_t outline_bias(const struct outline *outline, uint64_t start, uint64_t offset);
+/* The file's own address for the start of a mapping of its code. */
+uint64_t outline_address(const struct outline *outline, uint64_t offset, uint64_t size);
 bool outline_covers(const struct outline *outline, uint64_t address);
 bool outline_may_export(const struct outline *outline, const char *name);
