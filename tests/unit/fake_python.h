@@ -224,8 +224,7 @@ static inline void fake_start(struct space *space, size_t index)
 	fake_start_thread(space);
 }
 
-/* The thread in a system call, made by the C function "callee", which the innermost frame called.
- */
+/* The thread in a system call, made by the C function "callee" under the innermost frame. */
 static inline struct capture fake_capture(struct space *space)
 {
 	struct capture capture = {

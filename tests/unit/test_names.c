@@ -96,6 +96,16 @@ static void a_rust_method_belongs_to_its_type(void **state)
 	assert_true(owns("<u64 as api::Hash>::hash", NULL, rust));
 }
 
+static void go_libraries_are_told_apart_with_their_paths_trimmed(void **state)
+{
+	const struct linked none = { 0 };
+
+	assert_false(owns("text/template.(*state).walk", "text/template/exec.go", none));
+	assert_false(owns("memeqbody", "internal/bytealg/equal_amd64.s", none));
+	assert_false(owns("example.com/kdf.Key", "example.com/kdf@v1.2.0/kdf.go", none));
+	assert_true(owns("example.com/api/text.Fold", "example.com/api/text/fold.go", none));
+}
+
 static void a_root_covers_whole_components(void **state)
 {
 	char *const roots[] = { "/srv/api/", "/opt/tool", NULL };
@@ -180,6 +190,7 @@ int main(void)
 		cmocka_unit_test(system_and_loop_libraries_are_not),
 		cmocka_unit_test(a_librarys_prefix_counts_only_where_it_is_linked_in),
 		cmocka_unit_test(a_rust_method_belongs_to_its_type),
+		cmocka_unit_test(go_libraries_are_told_apart_with_their_paths_trimmed),
 		cmocka_unit_test(a_root_covers_whole_components),
 		cmocka_unit_test(kernel_frames_are_named_without_the_probes_own),
 		cmocka_unit_test(any_kernel_address_finds_its_function),

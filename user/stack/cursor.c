@@ -178,8 +178,7 @@ bool cursor_step(struct cursor *cursor, const struct cfi_row *row)
 	cursor->interrupted = row->signal;
 	cursor->sp_is_floor = false;
 
-	/* Only a function that was interrupted can have no frame. A handler may have its own stack.
-	 */
+	/* Only an interrupted function can have no frame. A handler may have its own stack. */
 	return cursor->regs[CFI_PC] &&
 	       (row->signal || cursor_register(cursor, CAPTURE_SP) + callee.interrupted > sp);
 }

@@ -50,8 +50,7 @@ static void add_line(struct packer *packer, const char *line)
 	char *rest;
 	uint64_t address = strtoull(line, &rest, 16);
 
-	/* A kernel that hides its addresses shows zeros. __pfx_ is the padding before a function.
-	 */
+	/* A kernel that hides its addresses shows zeros. __pfx_ is a function's padding. */
 	if (!address || strlen(rest) < 4 || !strchr("tTwW", rest[1]) ||
 	    g_str_has_prefix(rest + 3, "__pfx_"))
 		return;

@@ -3,6 +3,7 @@
 #include "stack/demangle.h"
 #include "stack/job.h"
 #include "stack/kallsyms.h"
+#include "stack/prefix.h"
 
 #define MAX_CACHED_FRAMES 2048
 
@@ -66,12 +67,10 @@ static const struct frame *name_address(struct kernel *kernel, uint64_t address)
 /* A probe that was loaded after the symbols were read has no name. */
 static bool is_tracing(const char *function)
 {
-	static const char *const prefixes[] = { "bpf_", "__bpf_", "__traceiter_", "perf_trace_" };
+	static const char *const prefixes[] = { "bpf_", "__bpf_", "__traceiter_", "perf_trace_",
+						NULL };
 
-	for (size_t i = 0; function && i < G_N_ELEMENTS(prefixes); i++)
-		if (g_str_has_prefix(function, prefixes[i]))
-			return true;
-	return !function;
+	return !function || prefix_skip(function, prefixes);
 }
 
 void kernel_push(struct kernel *kernel, const struct capture *capture, struct stack *stack)

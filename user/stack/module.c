@@ -171,8 +171,7 @@ static struct site *site_new(struct module *module, const struct tables *own,
 	frame->offset = address;
 	frame->entry = cfi_function_start(own->cfi, address);
 
-	/* Assembly may give a symbol no size. A signal handler returns to a function's first byte.
-	 */
+	/* Assembly may give a symbol no size. A signal handler returns to a function's start. */
 	if (find_function(own, extra, address + (site->row && site->row->signal), &symbol) ||
 	    (frame->entry && find_function(own, extra, frame->entry, &symbol) && !symbol.size)) {
 		frame->function = demangle(symbol.name);

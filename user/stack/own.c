@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "stack/prefix.h"
+
 /* A shorter name would be found in the names of unrelated libraries. */
 #define MIN_STEM_LENGTH 4
 
@@ -30,7 +32,8 @@ static const char *const library_sources[] = {
 	"/usr/include/", "/usr/local/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/",
 	"/sysdeps/", "/include/asio/", "/include/boost/",
 	"/rustc/", "/usr/src/rustc-", "/rust/deps/", "/rustlib/", "cargo/registry/", "cargo/git/",
-	"/usr/lib/go", "/usr/share/go", "/go/src/runtime/", "/usr/local/go/", "/pkg/mod/", NULL
+	"/usr/lib/go", "/usr/share/go", "/go/src/runtime/", "/usr/local/go/", "/pkg/mod/",
+	"internal/bytealg/", NULL
 };
 
 /* How the names of libraries' functions begin. */
@@ -41,9 +44,12 @@ static const char *const library_prefixes[] = {
 	/* Loop libraries */
 	"aeApi", "__io_uring_", "_io_uring_", "asio::", "boost::",
 	/* Go */
-	"runtime.", "runtime/", "internal/", "syscall.", "sync.", "sync/", "time.", "os.", "os/",
-	"io.", "bufio.", "net.", "net/", "crypto/", "encoding/", "compress/", "regexp.", "sort.",
-	"bytes.", "strings.", "strconv.", "fmt.", "reflect.", "math.", "math/", NULL
+	"runtime.", "runtime/", "internal/", "vendor/", "syscall.", "sync.", "sync/", "time.", "os.",
+	"os/", "io.", "io/", "bufio.", "net.", "net/", "crypto/", "encoding/", "compress/", "regexp.",
+	"regexp/", "sort.", "bytes.", "strings.", "strconv.", "fmt.", "reflect.", "math.", "math/",
+	"archive/", "container/", "context.", "database/", "hash/", "html.", "html/", "image.",
+	"image/", "log.", "log/", "maps.", "mime.", "mime/", "path.", "path/", "slices.", "text/",
+	"unicode.", "unicode/", NULL
 };
 
 static const char *const libevent_prefixes[] = {
@@ -67,15 +73,6 @@ static const char *const library_functions[] = {
 };
 /* clang-format on */
 
-/* What follows the first of `prefixes` that `text` begins with, or NULL. */
-static const char *after_prefix(const char *text, const char *const *prefixes)
-{
-	for (; *prefixes; prefixes++)
-		if (g_str_has_prefix(text, *prefixes))
-			return text + strlen(*prefixes);
-	return NULL;
-}
-
 static bool contains_any(const char *text, const char *const *parts)
 {
 	for (; *parts; parts++)
@@ -96,7 +93,7 @@ bool own_is_foundation(const char *path)
 	const char *name = file_name(path);
 
 	return g_str_equal(path, "[vdso]") ||
-	       (strstr(name, ".so") && after_prefix(name, foundation_files));
+	       (strstr(name, ".so") && prefix_skip(name, foundation_files));
 }
 
 /* As nginx/modules/x.so is after nginx, and redis/modules/x.so after redis-server. */
@@ -113,7 +110,7 @@ static bool is_named_after(const char *path, const char *program)
 
 bool own_module(const char *path, const char *program)
 {
-	const char *below = after_prefix(path, library_dirs);
+	const char *below = prefix_skip(path, library_dirs);
 
 	if (own_is_foundation(path))
 		return false;
@@ -135,7 +132,7 @@ static const char *implementer(const char *function)
 
 	if (*function != '<')
 		return function;
-	while ((rest = after_prefix(function, qualifiers)))
+	while ((rest = prefix_skip(function, qualifiers)))
 		function = rest;
 	trait = strstr(function, " as ");
 	return trait && !memchr(function, ':', trait - function) ? trait + strlen(" as ") :
@@ -158,19 +155,26 @@ struct linked own_find_linked(struct symtab *symtab)
 
 static bool is_library_function(const char *function, const struct linked *linked)
 {
-	return after_prefix(function, library_prefixes) ||
+	return prefix_skip(function, library_prefixes) ||
 	       g_strv_contains(library_functions, function) ||
 	       (linked->libc_start && g_str_has_prefix(function, "__")) ||
 	       (linked->libuv && g_str_has_prefix(function, "uv_")) ||
-	       (linked->libevent && after_prefix(function, libevent_prefixes)) ||
-	       (linked->rust && after_prefix(function, rust_prefixes));
+	       (linked->libevent && prefix_skip(function, libevent_prefixes)) ||
+	       (linked->rust && prefix_skip(function, rust_prefixes));
+}
+
+/* `go build -trimpath` leaves only its version to mark a downloaded module. */
+static bool is_library_source(const char *file)
+{
+	return contains_any(file, library_sources) ||
+	       (g_str_has_suffix(file, ".go") && strstr(file, "@v"));
 }
 
 bool own_function(const struct frame *frame, const struct linked *linked)
 {
 	if (linked->libc_start && frame->offset >= linked->libc_start)
 		return false;
-	if (frame->file && contains_any(frame->file, library_sources))
+	if (frame->file && is_library_source(frame->file))
 		return false;
 	return !frame->function || !is_library_function(implementer(frame->function), linked);
 }

@@ -1,5 +1,4 @@
-/* Where a module and its debug files are to be found. Shared with jobs, and counted by reference.
- */
+/* Where a module and its debug files are to be found. Shared with jobs, by counted reference. */
 #pragma once
 
 #include "stack/elf_file.h"

@@ -47,6 +47,12 @@ struct machine_frame {
 	unsigned int name_count;
 };
 
+/* The function that the frame belongs to. Those of its other names were inlined into it. */
+static inline const struct frame *machine_frame_outermost(const struct machine_frame *frame)
+{
+	return &frame->names[frame->name_count - 1];
+}
+
 /* Adds the native names of `frame` to `stack`. */
 void machine_frame_push(const struct machine_frame *frame, struct stack *stack);
 

@@ -10,6 +10,5 @@ struct source;
 struct source *source_open(const struct place *place);
 void source_close(struct source *source); /* takes NULL */
 
-/* The frames at the offset of `symbol`, innermost inlined one first, or NULL if nothing is known.
- */
+/* The frames at the offset of `symbol`, innermost inlined one first, or NULL if none is known. */
 struct stack *source_frames(struct source *source, const struct frame *symbol);

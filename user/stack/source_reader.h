@@ -13,6 +13,5 @@ struct source_reader;
 struct source_reader *source_reader_new(struct place *place);
 void source_reader_free(struct source_reader *reader);
 
-/* A job whose result is that of source_frames(), or NULL if the module is known to have no DWARF.
- */
+/* A job whose result is that of source_frames(), or NULL for a module known to lack DWARF. */
 struct job *source_reader_ask(struct source_reader *reader, const struct frame *symbol);

@@ -32,8 +32,7 @@ struct symbols *symbols_new(char *const *debug_dirs)
 {
 	struct symbols *symbols = g_new0(struct symbols, 1);
 
-	/* Left to itself, malloc raises this after freeing a large table, and keeps the next one.
-	 */
+	/* Otherwise malloc raises this after freeing a large table, and keeps the next one. */
 	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
 	symbols->debug_dirs = g_strdupv((char **)debug_dirs);
 	symbols->modules =

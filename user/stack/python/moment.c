@@ -5,7 +5,7 @@
 
 bool python_is_evaluator(const struct machine_frame *frame)
 {
-	const char *function = frame->names[frame->name_count - 1].function;
+	const char *function = machine_frame_outermost(frame)->function;
 
 	return function && g_str_has_prefix(function, "_PyEval_EvalFrameDefault");
 }

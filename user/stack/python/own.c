@@ -1,5 +1,7 @@
 #include "stack/python/own.h"
 
+#include "stack/prefix.h"
+
 const char *python_library_path(const char *file)
 {
 	static const char *const directories[] = { "/lib/python3", "/lib64/python3" };
@@ -21,13 +23,10 @@ const char *python_library_path(const char *file)
 static bool is_library(const char *file)
 {
 	/* Code with no file, which the interpreter or a library made. */
-	static const char *const generated[] = { "<frozen ", "<attrs ", "<decorator-gen" };
+	static const char *const generated[] = { "<frozen ", "<attrs ", "<decorator-gen", NULL };
 
-	for (size_t i = 0; i < G_N_ELEMENTS(generated); i++)
-		if (g_str_has_prefix(file, generated[i]))
-			return true;
-	return strstr(file, "/site-packages/") || strstr(file, "/dist-packages/") ||
-	       python_library_path(file);
+	return prefix_skip(file, generated) || strstr(file, "/site-packages/") ||
+	       strstr(file, "/dist-packages/") || python_library_path(file);
 }
 
 /* "<string>" is the program under `python -c`. Otherwise it is the likes of a dataclass method. */
@@ -44,11 +43,6 @@ static const char *find_main_file(const struct stack *stack)
 	return NULL;
 }
 
-static bool is_launcher(const struct machine_frame *frame)
-{
-	return g_strcmp0(frame->names[frame->name_count - 1].function, "Py_RunMain") == 0;
-}
-
 /* Whose native frames stay the application's: a C program's that embeds Python. */
 struct host {
 	bool everyone; /* no Python is running on this stack */
@@ -63,15 +57,16 @@ static struct host find_host(const struct python_moment *moment)
 
 	for (unsigned int i = 0; i < moment->count; i++) {
 		const struct machine_frame *frame = &moment->frames[i];
-		const char *module = frame->names->module;
+		const struct frame *name = machine_frame_outermost(frame);
+		const char *module = name->module;
 
-		if (is_launcher(frame))
+		if (g_strcmp0(name->function, "Py_RunMain") == 0)
 			return (struct host){ 0 };
 		if (python_is_evaluator(frame)) {
 			interpreter = module;
 			host = (struct host){ 0 };
-		} else if (frame->names[frame->name_count - 1].own && module && !host.module &&
-			   module != interpreter && !is_library(module)) {
+		} else if (name->own && module && !host.module && module != interpreter &&
+			   !is_library(module)) {
 			host.module = module;
 		}
 	}

@@ -107,8 +107,7 @@ static bool is_polling(const struct python_moment *moment)
 	return function && (strstr(function, "poll") || strstr(function, "select"));
 }
 
-/* No greenlet's stack reaches the hub that runs the loop, and the thread's first is no exception.
- */
+/* No greenlet's stack reaches the hub that runs the loop, not even the main greenlet's. */
 static bool is_apart_from_hub(struct reader *reader, const struct python_moment *moment)
 {
 	if (moment->in_greenlet && is_polling(moment))

@@ -137,8 +137,7 @@ static void visit_values(struct search *search, uint64_t dict, unsigned int dept
 	entries = g_new(struct dict_entry, keys.entry_count);
 	if (space_read(python->space, address, entries, keys.entry_count * sizeof(*entries)))
 		return;
-	/* A module's first entry is __name__, and a class's is __module__: skip imported classes.
-	 */
+	/* A module's first entry is __name__, and a class's __module__: skip imported classes. */
 	if (dict == search->globals)
 		search->module_name = entries->value;
 	else if (entries->value != search->module_name)

@@ -124,7 +124,7 @@ static void find_matchers(const struct python *python, struct python_matchers *m
 
 static uint64_t function_address(const struct machine_frame *frame)
 {
-	const struct frame *name = &frame->names[frame->name_count - 1];
+	const struct frame *name = machine_frame_outermost(frame);
 	/* Modules are loaded at whole pages, and `offset` may be of the byte before `pc`. */
 	uint64_t load_bias = (frame->pc - name->offset) & ~UINT64_C(0xfff);
 

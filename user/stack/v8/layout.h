@@ -1,5 +1,4 @@
-/* Where one build of V8 keeps what the reader needs. Offsets are in bytes from an object's start.
- */
+/* Where one build of V8 keeps what the reader needs. Offsets are bytes into an object. */
 #pragma once
 
 #include "stack/runtime.h"

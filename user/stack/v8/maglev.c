@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "stack/v8/function.h"
 #include "stack/v8/varint.h"
 
 enum {

@@ -32,8 +32,7 @@ bool v8_safepoint_find(struct v8_heap *heap, const struct v8_code *code, struct 
 	at = maglev ? code->end + MAGLEV_HEADER_SIZE : header_at + sizeof(header);
 	size = 2 * header.pc_size + header.index_size + maglev + header.registers_size;
 
-	/* An entry begins with a return address, a deopt index plus one and a trampoline plus one.
-	 */
+	/* An entry begins: return address, deopt index plus one, trampoline plus one. */
 	for (; header.count-- && v8_read(heap, at, entry, size); at += size) {
 		const uint8_t *index = entry + header.pc_size,
 			      *trampoline = index + header.index_size;

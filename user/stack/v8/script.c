@@ -21,7 +21,7 @@ enum {
 
 /* Known by its contents: the collector moves scripts, and each worker numbers its own. */
 struct script {
-	char *name; /* from frame_string(), and NULL for code from eval() */
+	char *name; /* NULL for code from eval() */
 	int32_t id;
 	int32_t length;
 
@@ -39,21 +39,21 @@ static unsigned int script_hash(const void *key)
 {
 	const struct script *script = key;
 
-	return g_direct_hash(script->name) ^ script->id;
+	return script->id ^ script->length;
 }
 
 static gboolean script_equal(const void *a, const void *b)
 {
 	const struct script *x = a, *y = b;
 
-	return x->name == y->name && x->id == y->id && x->length == y->length;
+	return x->id == y->id && x->length == y->length && g_strcmp0(x->name, y->name) == 0;
 }
 
 static void script_free(void *data)
 {
 	struct script *script = data;
 
-	g_clear_pointer(&script->name, frame_string_release);
+	g_free(script->name);
 	g_free(script->file);
 	g_array_unref(script->marks);
 	g_free(script);
@@ -96,7 +96,7 @@ static struct script *add_script(struct v8_scripts *scripts, struct space *space
 	struct script *script = g_memdup2(key, sizeof(*key));
 
 	if (script->name) {
-		g_ref_string_acquire(script->name);
+		script->name = g_strdup(key->name);
 		script->file = file_of(script->name);
 		script->own = space_owns(space, script->file, !v8_is_library(script->file));
 	}
@@ -110,9 +110,8 @@ static struct script *find_script(struct v8_scripts *scripts, struct v8_heap *he
 				  uint64_t source)
 {
 	g_autofree char *text = v8_string_text(heap, v8_field(heap, object, SCRIPT_NAME), MAX_NAME);
-	g_autoptr(GRefString) name = frame_string(text && text[0] ? text : NULL);
 	struct script *script, key = {
-		.name = name,
+		.name = text && text[0] ? text : NULL,
 		.id = v8_smi(v8_field(heap, object, SCRIPT_ID)),
 		.length = v8_string_length(heap, source),
 	};

@@ -17,8 +17,8 @@ enum {
 	STRING_LENGTH = 12,
 	SEQUENTIAL_CHARS = 16,
 	EXTERNAL_CHARS = 24,
-	INNER_STRING =
-		16, /* a cons string's first half, a slice's parent, a thin string's target */
+	/* A cons string's first half, a slice's parent, or a thin string's target. */
+	INNER_STRING = 16,
 	CONS_SECOND = 24,
 	SLICED_OFFSET = 24,
 };

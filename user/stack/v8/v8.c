@@ -81,13 +81,14 @@ static void push_native(struct walk *walk, const struct machine_frame *frame)
 /* Takes over `name`, and uses it if no symbol names the frame. */
 static void push_native_as(struct walk *walk, const struct machine_frame *frame, char *name)
 {
-	g_autoptr(GRefString) fallback = name;
 	struct frame *pushed;
 
 	push_native(walk, frame);
 	pushed = &walk->stack->frames[walk->stack->depth - 1];
-	if (!pushed->function)
-		pushed->function = g_steal_pointer(&fallback);
+	if (pushed->function)
+		frame_string_release(name);
+	else
+		pushed->function = name;
 }
 
 static bool push_call(struct walk *walk, const struct v8_call *call, bool inlined)
