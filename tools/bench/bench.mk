@@ -10,4 +10,4 @@ bench: test-programs $(BENCH_PROGRAMS)
 
 $(BENCH_PROGRAMS): $(BUILD)/%: %.c $(SERVER_COMMON)
 	@mkdir -p $(@D)
-	$(SERVER_CC) $(LDFLAGS) $< $(SERVER_COMMON) -o $@
+	$(SERVER_CC) $(LDFLAGS) $< $(SERVER_COMMON) -Wl,--as-needed -lbpf -o $@

@@ -4,19 +4,19 @@ from functools import partial
 
 from harness import Lab
 from measure import PROGRAMS, Options, interleave, print_table, spread
-from watchers import BASELINE, WATCHERS
+from watchers import BASELINE, WATCHERS, Watcher
 
 CALLS = ("getppid", "epoll_wait")
 
 
-def measure(watcher: str) -> dict[str, float]:
+def measure(watcher: Watcher) -> dict[str, float]:
     with Lab() as lab:
-        WATCHERS[watcher](lab, lab.serve("epoll_loop").pid)
+        watcher(lab, lab.serve("epoll_loop").pid)
         return dict(zip(CALLS, map(float, lab.run(PROGRAMS / "system_calls").stdout.split())))
 
 
 def run(options: Options) -> None:
-    results = interleave({watcher: partial(measure, watcher) for watcher in WATCHERS},
+    results = interleave({name: partial(measure, watcher) for name, watcher in WATCHERS.items()},
                          options.rounds)
     baseline = results.pop(BASELINE)
     print_table(["Call", *WATCHERS], [

@@ -49,7 +49,7 @@ def own_cpu_percent(requests_per_loop: float, lab: Lab) -> float:
     fleet = Fleet(lab, HEALTHY_LOOPS)
     watch = lab.watch(*fleet.servers)
     ping = partial(fleet.send, "ping")
-    drive({ping: 4 * HEALTHY_LOOPS}, 0.5)
+    drive({ping: 2 * HEALTHY_LOOPS}, watchers.SETTLE_S)
     before_ns = cpu_ns(watch.pid)
     drive({ping: requests_per_loop * HEALTHY_LOOPS}, CPU_SECONDS)
     return (cpu_ns(watch.pid) - before_ns) / CPU_SECONDS / 1e7

@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Callable
 
 from harness import Lab, Process
+from measure import PROGRAMS
 
-SETTLE_S = 0.7  # until loopwatch has moved to the hooks that it keeps
+Watcher = Callable[[Lab, int], object]
+
+SETTLE_S = 1.0  # until loopwatch has moved to the hooks that it keeps
 BPFTRACE_TIMER = """
 tracepoint:syscalls:sys_exit_epoll_*wait /pid == $1/ { @woke[tid] = nsecs; }
 tracepoint:syscalls:sys_enter_epoll_*wait /pid == $1 && @woke[tid]/ {
@@ -59,8 +62,15 @@ def three_tools(lab: Lab, pid: int) -> None:
     perf.wait_until(lambda: data.exists() and data.stat().st_size, "its first output")
 
 
+def empty_hooks(*names: str) -> Watcher:
+    def attach(lab: Lab, pid: int) -> None:
+        lab.spawn(*WITH_TRACEFS, PROGRAMS / "empty_hooks", *names).wait_for_output("attached")
+
+    return attach
+
+
 BASELINE = "unwatched"
-WATCHERS: dict[str, Callable[[Lab, int], object]] = {
+WATCHERS: dict[str, Watcher] = {
     BASELINE: nothing,
     "loopwatch": loopwatch,
     "bpftrace timer": bpftrace,
