@@ -43,6 +43,7 @@ static __always_inline void slot_give_up(struct task_struct *task)
 	moment_take(task, slot.at, &now);
 	iteration_end(slot, &now, PROBE_EXITED);
 	slot.at->start_ns = 0;
+	slot.at->task = 0;
 	bpf_task_storage_delete(&task_slots, task);
 	/* The flag tells the watchdog if the ring has no room for the event. */
 	if (!send_event(PROBE_EVENT_GONE, slot.index))

@@ -125,7 +125,7 @@ SEC("tp_btf/sched_switch")
 int on_switch(__u64 *ctx)
 {
 	struct task_struct *previous = (void *)ctx[1], *next = (void *)ctx[2];
-	struct slot leaving = slot_of(previous), arriving = slot_of(next);
+	struct slot leaving = slot_of_often(previous), arriving = slot_of_often(next);
 
 	if (leaving.at)
 		switch_out(leaving, previous, (bool)ctx[0], now_ns());
@@ -191,7 +191,7 @@ SEC("tp_btf/sched_waking")
 int on_waking(__u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0];
-	struct slot slot = slot_of(task);
+	struct slot slot = slot_of_often(task);
 	enum probe_state state;
 	__u64 now;
 

@@ -48,6 +48,10 @@ struct {
 	__type(value, __u32);
 } task_slots SEC(".maps");
 
+/* The slot last taken by a task whose number ends in the same bits. */
+#define SLOT_HINTS (1 << 15)
+__u16 slot_hints[SLOT_HINTS];
+
 #define RING_BYTES (1 << 20)
 
 struct {
@@ -142,20 +146,36 @@ static __noinline void peer_set(struct probe_peer *peer, struct task_struct *tas
 	bpf_core_read(peer->comm, sizeof(peer->comm), &task->comm);
 }
 
+static __always_inline __u16 *slot_hint(struct task_struct *task)
+{
+	return &slot_hints[task->pid & (SLOT_HINTS - 1)];
+}
+
+static __always_inline struct slot slot_at(__u32 index)
+{
+	__u32 key = index;
+
+	return (struct slot){ .at = bpf_map_lookup_elem(&threads, &key), .index = index };
+}
+
 static __always_inline struct slot slot_of(struct task_struct *task)
 {
 	/* Most tasks on the host have no storage at all, and are spared the call. */
 	__u32 *number = task->bpf_storage ? bpf_task_storage_get(&task_slots, task, NULL, 0) : NULL;
-	struct slot slot = {};
 
-	if (number) {
-		/* 0, for none, wraps to an index that the array does not have. */
-		__u32 index = *number - 1;
+	/* 0, for none, wraps to an index that the array does not have. */
+	return number ? slot_at(*number - 1) : (struct slot){};
+}
 
-		slot.at = bpf_map_lookup_elem(&threads, &index);
-		slot.index = index;
-	}
-	return slot;
+/* For the hooks that each iteration passes, where that call would be a quarter of the work. */
+static __always_inline struct slot slot_of_often(struct task_struct *task)
+{
+	struct slot slot;
+
+	if (!task->bpf_storage)
+		return (struct slot){};
+	slot = slot_at(*slot_hint(task));
+	return slot.at && slot.at->task == (__u64)task ? slot : slot_of(task);
 }
 
 static __always_inline struct probe_target *target_add(__u32 pid, struct probe_target *target)
@@ -168,6 +188,13 @@ static __always_inline struct probe_target *target_add(__u32 pid, struct probe_t
 	if (!added)
 		count_loss(PROBE_LOST_PROCESSES);
 	return added;
+}
+
+static __always_inline bool may_be_target(struct task_struct *task)
+{
+	__u32 pid = task_pid(task);
+
+	return everyone.threshold_ns || offer_candidates || bpf_map_lookup_elem(&targets, &pid);
 }
 
 /* The rule for a process that has been seen to wait, or NULL if it is not watched. */
@@ -201,8 +228,7 @@ static __always_inline struct slot slot_take(struct task_struct *task, struct pr
 		index = slots_ever_used < PROBE_MAX_THREADS ?
 				__sync_fetch_and_add(&slots_ever_used, 1) :
 				PROBE_MAX_THREADS;
-	slot.index = index;
-	slot.at = bpf_map_lookup_elem(&threads, &index);
+	slot = slot_at(index);
 	if (!slot.at)
 		goto lost;
 
@@ -215,6 +241,8 @@ static __always_inline struct slot slot_take(struct task_struct *task, struct pr
 	slot.at->clock.state = PROBE_RUNNING;
 	if (send_event(PROBE_EVENT_THREAD, index)) {
 		*number = index + 1;
+		*slot_hint(task) = index;
+		slot.at->task = address_as_number(task);
 		return slot;
 	}
 	bpf_map_push_elem(&free_slots, &index, 0);

@@ -70,9 +70,8 @@ static __always_inline bool wait_is_own(struct probe_thread *thread, struct prob
 }
 
 /* A new instance can take a closed one's number and address, so look before it is made. */
-static __always_inline void on_create(struct task_struct *task)
+static __always_inline int on_create(struct task_struct *task, struct slot slot)
 {
-	struct slot slot = slot_of(task);
 	__u32 pid = task_pid(task);
 	struct probe_target *target = bpf_map_lookup_elem(&targets, &pid);
 	struct moment now;
@@ -83,25 +82,20 @@ static __always_inline void on_create(struct task_struct *task)
 		moment_take(task, slot.at, &now);
 		loop_leave(slot, &now);
 	}
+	return 0;
 }
 
-/* Every case. Global, so that the verifier walks it once and the steady path has no part in its
- * frame. */
-__noinline int on_any_call(int syscall, int kind)
+/* Global, so that the verifier walks it once and the steady path has no part in its frame. */
+__noinline int on_any_wait(int syscall, int kind)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	struct slot slot = slot_of(task);
 	struct probe_target *target = NULL;
 	struct pt_regs *regs;
 	bool mark, waits, could_lead, known = false;
 	struct probe_wait wait;
 	struct moment now;
-	struct slot slot;
 
-	if (kind == PROBE_NO_WAIT) {
-		on_create(task);
-		return 0;
-	}
-	slot = slot_of(task);
 	if (!slot.at) {
 		target = target_of(task);
 		if (!target || !regs_are_native(user_regs(task)))
@@ -142,14 +136,18 @@ static __always_inline bool is_steady(struct probe_thread *thread, int syscall,
 	       syscall == thread->wait.syscall && (int)REGS_ARG0(regs) == thread->wait.fd;
 }
 
-static __always_inline int on_call(int syscall, int kind, struct pt_regs *regs)
+static __always_inline int on_call(int syscall, int kind)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct slot slot = slot_of(task);
+	struct slot slot = slot_of_often(task);
 	struct moment now;
 
-	if (!slot.at || !is_steady(slot.at, syscall, regs))
-		return on_any_call(syscall, kind);
+	if (kind == PROBE_NO_WAIT)
+		return on_create(task, slot);
+	if (!slot.at && !may_be_target(task))
+		return 0;
+	if (!slot.at || !is_steady(slot.at, syscall, user_regs(task)))
+		return on_any_wait(syscall, kind);
 	moment_take(task, slot.at, &now);
 	iteration_end(slot, &now, PROBE_RETURNED);
 	slot.at->entered_ns = now.ns;
@@ -157,28 +155,27 @@ static __always_inline int on_call(int syscall, int kind, struct pt_regs *regs)
 	return 0;
 }
 
-/* Where the kernel allows fentry, no other system call pays for the hook. */
-#define X(name, kind)                                                        \
-	SEC("?fentry/" SYSCALL_PREFIX #name)                                 \
-	int fentry_##name(__u64 *ctx)                                        \
-	{                                                                    \
-		return on_call(__NR_##name, kind, (struct pt_regs *)ctx[0]); \
-	}
-FOR_EACH_CALL(X)
-#undef X
+/* The first of these hooks serves until user space hands over to one of the other two kinds. */
+bool handed_over;
 
-/* Without fentry, the first of these two hooks serves until user space hands over to the second. */
-bool on_call_events;
-
-SEC("?tp_btf/sys_enter")
+SEC("tp_btf/sys_enter")
 int every_call(__u64 *ctx)
 {
 	int kind = call_kind(ctx[1]);
 
-	if (kind >= 0 && !on_call_events)
-		on_call(ctx[1], kind, (struct pt_regs *)ctx[0]);
+	if (kind >= 0 && !handed_over)
+		on_call(ctx[1], kind);
 	return 0;
 }
+
+#define X(name, kind)                                                \
+	SEC("?fentry/" SYSCALL_PREFIX #name)                         \
+	int fentry_##name(__u64 *ctx)                                \
+	{                                                            \
+		return handed_over ? on_call(__NR_##name, kind) : 0; \
+	}
+FOR_EACH_CALL(X)
+#undef X
 
 struct call_event {
 	__u64 header;
@@ -188,9 +185,8 @@ struct call_event {
 SEC("?tracepoint")
 int call_event(struct call_event *ctx)
 {
-	if (on_call_events)
-		on_call(ctx->syscall, call_kind(ctx->syscall),
-			user_regs(bpf_get_current_task_btf()));
+	if (handed_over)
+		on_call(ctx->syscall, call_kind(ctx->syscall));
 	/* Other users of the tracepoint still get the event. */
 	return 1;
 }

@@ -159,6 +159,7 @@ struct probe_counts {
 
 /* What each iteration touches comes first, to take up few cache lines. */
 struct probe_thread {
+	__u64 task; /* 0 once the slot has been given up */
 	__u64 start_ns; /* of the iteration in progress, or 0 */
 	__u64 awake_ns; /* the last wake-up from idleness */
 	struct probe_clock clock;

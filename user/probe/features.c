@@ -60,7 +60,7 @@ void features_probe(void (*report)(const struct feature *feature, void *arg), vo
 		{ "kernel BTF", !access("/sys/kernel/btf/vmlinux", R_OK), true,
 		  "Mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF." },
 		{ "probes", probe, true, refusal },
-		{ probe ? "fentry hooks" : NULL, probe && probe_uses_fentry(probe), false,
+		{ probe ? "fentry hooks" : NULL, probe && probe_try_fentry(probe), false,
 		  "Waits are seen through a tracepoint, which adds a little to every system call on the host. A kernel that allows fentry avoids that." },
 		{ "CPU sampling", can_sample(), false, PERF_ADVICE },
 		{ "reading other processes", capable(CAP_SYS_PTRACE), false,

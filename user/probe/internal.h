@@ -1,4 +1,4 @@
-/* What probe.c shares with inspect.c. */
+/* What probe.c shares with hooks.c and inspect.c. */
 #pragma once
 
 #include <glib.h>
@@ -15,9 +15,16 @@ struct probe {
 	probe_event_handler *handler;
 	void *handler_arg;
 	pthread_mutex_t query_lock;
-	bool fentry;
-	GPtrArray *call_links;
+	GPtrArray *hooks; /* the links that it has handed over to */
 };
+
+enum probe_hooks {
+	PROBE_FENTRY, /* no other system call pays for these */
+	PROBE_CALL_EVENTS, /* the tracepoints of single calls: each takes some 60 ms to remove */
+};
+
+/* Replaces the hook that every system call passes. On failure that one stays. */
+int probe_hand_over(struct probe *probe, enum probe_hooks hooks);
 
 /* Tells the probes which PID and time namespaces are ours. */
 int inspect_calibrate(struct probe *probe);

@@ -60,7 +60,7 @@ static int event_open(pid_t tid, uint64_t period_ns)
 
 int perf_warm_up(void)
 {
-	return event_open(0, INT32_MAX);
+	return event_open(getpid(), INT32_MAX);
 }
 
 int perf_open(pid_t tid, uint64_t period_ns, struct perf **out)

@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/diag.h"
 #include "base/priority.h"
-#include "probe/call_events.h"
 #include "probe/internal.h"
 
 #define SLOTS_BYTES (PROBE_MAX_THREADS * sizeof(struct probe_thread))
@@ -25,68 +24,25 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 								    0;
 }
 
-static void choose_programs(struct loops_bpf *bpf, bool fentry)
+static int attach(struct probe *probe, const struct probe_options *options)
 {
+	struct loops_bpf *bpf = probe->bpf = loops_bpf__open();
 	struct bpf_program *program;
-
-	bpf_object__for_each_program(program, bpf->obj) {
-		enum bpf_attach_type type = bpf_program__expected_attach_type(program);
-
-		if (type == BPF_TRACE_FENTRY)
-			bpf_program__set_autoload(program, fentry);
-		else if (type == BPF_TRACE_ITER)
-			bpf_program__set_autoattach(program, false);
-	}
-	bpf_program__set_autoload(bpf->progs.every_call, !fentry);
-	bpf_program__set_autoload(bpf->progs.call_event, !fentry);
-}
-
-static int attach(struct probe *probe, const struct probe_options *options, bool fentry)
-{
-	struct loops_bpf *bpf = loops_bpf__open();
-	int err;
 
 	if (!bpf)
 		return -errno;
-	probe->bpf = bpf;
-	probe->fentry = fentry;
 	bpf->rodata->own_pid = getpid();
 	bpf->rodata->offer_candidates = options->offer_candidates;
 	bpf->rodata->everyone = options->everyone;
-	choose_programs(bpf, fentry);
-
-	err = loops_bpf__load(bpf) ?: inspect_calibrate(probe) ?: loops_bpf__attach(bpf);
-	if (err)
-		g_clear_pointer(&probe->bpf, loops_bpf__destroy);
-	return err;
+	bpf_object__for_each_program(program, bpf->obj)
+		if (bpf_program__expected_attach_type(program) == BPF_TRACE_ITER)
+			bpf_program__set_autoattach(program, false);
+	return loops_bpf__load(bpf) ?: inspect_calibrate(probe) ?: loops_bpf__attach(bpf);
 }
 
-/*
- * Some kernels refuse every fentry program before they look at its target. A program with no
- * target shows that in microseconds, where loading the real ones would take a second try.
- */
-static bool fentry_may_load(void)
+static bool hook_is_forced(const char *name)
 {
-	const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-					 { .code = BPF_JMP | BPF_EXIT } };
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FENTRY);
-	int fd = bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", code, G_N_ELEMENTS(code),
-			       &options);
-
-	if (fd >= 0)
-		close(fd);
-	return fd != -EPERM;
-}
-
-static int attach_best(struct probe *probe, const struct probe_options *options)
-{
-	const char *hook = getenv("LOOPWATCH_HOOK");
-
-	if (hook && *hook)
-		return attach(probe, options, !strcmp(hook, "fentry"));
-	if (fentry_may_load() && !attach(probe, options, true))
-		return 0;
-	return attach(probe, options, false);
+	return !g_strcmp0(getenv("LOOPWATCH_HOOK"), name);
 }
 
 static int explain(int err)
@@ -134,7 +90,9 @@ int probe_open(const struct probe_options *options, struct probe **out)
 
 	lock_init(&probe->query_lock);
 	libbpf_set_print(print_libbpf);
-	err = attach_best(probe, options) ?: map_shared(probe);
+	err = attach(probe, options) ?: map_shared(probe);
+	if (!err && hook_is_forced("fentry"))
+		err = probe_hand_over(probe, PROBE_FENTRY);
 	if (err) {
 		probe_close(probe);
 		return explain(err);
@@ -147,7 +105,7 @@ void probe_close(struct probe *probe)
 {
 	if (!probe)
 		return;
-	g_clear_pointer(&probe->call_links, g_ptr_array_unref);
+	g_clear_pointer(&probe->hooks, g_ptr_array_unref);
 	ring_buffer__free(probe->ring);
 	if (probe->slots)
 		munmap(probe->slots, SLOTS_BYTES);
@@ -155,15 +113,17 @@ void probe_close(struct probe *probe)
 	g_free(probe);
 }
 
+bool probe_try_fentry(struct probe *probe)
+{
+	if (hook_is_forced("fentry") || hook_is_forced("tracepoint"))
+		return probe->hooks;
+	return !probe_hand_over(probe, PROBE_FENTRY);
+}
+
 void probe_settle_in(struct probe *probe)
 {
-	if (probe->fentry)
-		return;
-	probe->call_links = call_events_attach(probe->bpf->progs.call_event);
-	if (!probe->call_links)
-		return;
-	__atomic_store_n(&probe->bpf->bss->on_call_events, true, __ATOMIC_SEQ_CST);
-	bpf_link__destroy(g_steal_pointer(&probe->bpf->links.every_call));
+	if (!probe_try_fentry(probe))
+		probe_hand_over(probe, PROBE_CALL_EVENTS);
 }
 
 int probe_target_get(struct probe *probe, pid_t pid, struct probe_target *target)
@@ -234,9 +194,4 @@ uint64_t probe_lost(const struct probe *probe, enum probe_loss loss)
 int64_t probe_clock_offset_ns(const struct probe *probe)
 {
 	return probe->bpf->bss->clock_offset_ns;
-}
-
-bool probe_uses_fentry(const struct probe *probe)
-{
-	return probe->fentry;
 }

@@ -18,8 +18,12 @@ struct probe;
 int probe_open(const struct probe_options *options, struct probe **out);
 void probe_close(struct probe *probe); /* takes NULL */
 
-/* Moves to hooks that cost less and are slower to remove, if there are any. May wait for the
- * kernel. */
+/*
+ * At first waits are seen at the tracepoint that every system call passes. One call of either of
+ * these moves on to cheaper hooks, which takes the kernel a while: to fentry, or to the best it
+ * has.
+ */
+bool probe_try_fentry(struct probe *probe);
 void probe_settle_in(struct probe *probe);
 
 /* Watches a process that `pidfd` refers to, or gives it another rule. `image` is filled in. */
@@ -43,5 +47,3 @@ void probe_slot_release(struct probe *probe, uint32_t index);
 uint64_t probe_lost(const struct probe *probe, enum probe_loss loss);
 /* What turns a time on the kernel's own monotonic clock into one on ours. */
 int64_t probe_clock_offset_ns(const struct probe *probe);
-/* Whether the waits are hooked by fentry, and not by the tracepoint that all calls pass. */
-bool probe_uses_fentry(const struct probe *probe);

@@ -1,9 +1,6 @@
 #include "watch/sampler.h"
 
-#include <unistd.h>
-
 #include "base/clock.h"
-#include "base/diag.h"
 #include "base/priority.h"
 #include "watch/sampling.h"
 #include "watch/subject.h"
@@ -212,11 +209,8 @@ void *sampler_run(void *arg)
 {
 	g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
 	struct sampler *sampler = arg;
-	int warm_fd = perf_warm_up();
 	bool stopped = false;
 
-	if (warm_fd < 0)
-		diag("cannot sample running code: %s. " PERF_ADVICE, strerror(-warm_fd));
 	priority_raise(PRIORITY_SAMPLER);
 	while (!stopped) {
 		struct message *message;
@@ -229,7 +223,5 @@ void *sampler_run(void *arg)
 			handle(sampler, message);
 		}
 	}
-	if (warm_fd >= 0)
-		close(warm_fd);
 	return NULL;
 }

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/diag.h"
 #include "base/thread.h"
+#include "probe/perf.h"
 #include "watch/analyst.h"
 #include "watch/ledger.h"
 
@@ -25,6 +26,7 @@ struct watch {
 	pthread_t analyst_thread;
 	pthread_t settling_thread;
 	int stopped_fd;
+	int warm_fd;
 };
 
 static void watch_free(struct watch *watch)
@@ -41,6 +43,8 @@ static void watch_free(struct watch *watch)
 	if (watch->settling_thread)
 		pthread_join(watch->settling_thread, NULL);
 	close(watch->stopped_fd);
+	if (watch->warm_fd > 0)
+		close(watch->warm_fd);
 	probe_close(watch->probe);
 	g_free(watch);
 }
@@ -56,17 +60,36 @@ static void allow_many_files(void)
 	}
 }
 
+static void *warm_up(void *arg)
+{
+	((struct watch *)arg)->warm_fd = perf_warm_up();
+	return NULL;
+}
+
+/* Loading keeps a core busy and warming up only waits, so the two overlap. */
+static int open_probes(struct watch *watch, struct probe_options options)
+{
+	pthread_t warming;
+	int err = thread_start(&warming, "warm-up", warm_up, watch);
+
+	if (err)
+		return err;
+	err = probe_open(&options, &watch->probe);
+	pthread_join(warming, NULL);
+	if (!err && watch->warm_fd < 0)
+		diag("cannot sample running code: %s. " PERF_ADVICE, strerror(-watch->warm_fd));
+	return err;
+}
+
 static int assemble(struct watch *watch, const struct watch_config *config, struct sink *sink)
 {
 	struct analyst *analyst = &watch->analyst;
 	struct sampler *sampler = &watch->sampler;
-	struct probe_options options;
 	int err = roll_open(config->rules, config->rule_count, &analyst->roll);
 
 	if (err)
 		return err;
-	options = roll_probe_options(analyst->roll);
-	err = probe_open(&options, &watch->probe) ?:
+	err = open_probes(watch, roll_probe_options(analyst->roll)) ?:
 		      actions_open(&analyst->actions, config->rules, config->rule_count);
 	if (err)
 		return err;
@@ -90,7 +113,7 @@ static int assemble(struct watch *watch, const struct watch_config *config, stru
 	return 0;
 }
 
-/* A short watch is spared the slow exit that cheaper hooks bring. */
+/* Cheaper hooks are slow to load and to remove. The start, and a short watch, are spared that. */
 static void *settle_in(void *arg)
 {
 	struct watch *watch = arg;
