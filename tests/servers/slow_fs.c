@@ -57,6 +57,21 @@ static int on_read(const char *path, char *bytes, size_t size, off_t offset,
 	return count;
 }
 
+static int on_create(const char *path, mode_t mode, struct fuse_file_info *file)
+{
+	return close(CHECK(openat(directory, path + 1, O_WRONLY | O_CREAT, mode)));
+}
+
+static int on_write(const char *path, const char *bytes, size_t size, off_t offset,
+		    struct fuse_file_info *file)
+{
+	int fd = CHECK(openat(directory, path + 1, O_WRONLY));
+	int count = CHECK(pwrite(fd, bytes, size, offset));
+
+	close(fd);
+	return count;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct fuse_operations operations = {
@@ -64,6 +79,8 @@ int main(int argc, char **argv)
 		.getattr = on_getattr,
 		.open = on_open,
 		.read = on_read,
+		.create = on_create,
+		.write = on_write,
 	};
 
 	if (argc != 5)
@@ -73,7 +90,7 @@ int main(int argc, char **argv)
 	open_ms = server_number(argv[3]);
 	read_ms = server_number(argv[4]);
 
-	char *options[] = { argv[0], "-f", "-s", "-o", "ro,allow_other", argv[2] };
+	char *options[] = { argv[0], "-f", "-s", "-o", "allow_other", argv[2] };
 
 	return fuse_main(sizeof(options) / sizeof(options[0]), options, &operations, NULL);
 }

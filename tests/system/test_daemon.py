@@ -9,6 +9,7 @@ import socket
 import pytest
 
 from harness import LOOPWATCH, ROOT, SERVERS, TIMEOUT_S, functions
+from harness.isolation import AS_NOBODY
 from harness.spans import provoke
 
 
@@ -86,7 +87,7 @@ def test_the_units_capabilities_are_enough_for_another_users_server(lab):
     names = re.findall(r"CAP_(\w+)", " ".join(re.findall(r"^CapabilityBoundingSet=.*", unit, re.M)))
     allowed = ",".join(["-all", *(f"+{name.lower()}" for name in names)])
     program = shutil.copy(SERVERS / "epoll_loop", lab.dir)
-    server = lab.serve("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", program)
+    server = lab.serve(*AS_NOBODY, program)
     os.unlink(program)
     service = Service(lab, f"port = {server.port}",
                       prefix=["setpriv", "--no-new-privs", f"--bounding-set={allowed}"])

@@ -6,8 +6,7 @@ import shutil
 import pytest
 
 from harness import AGENT, LOOPWATCH, packaged
-
-AS_NOBODY = ["setpriv", "--reuid", 65534, "--regid", 65534, "--clear-groups"]
+from harness.isolation import AS_NOBODY
 
 
 def doctor(lab, *args, **options):

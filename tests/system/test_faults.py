@@ -7,13 +7,15 @@ import os
 import re
 import shutil
 import signal
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import LOOPWATCH, SERVERS, wait_until
+from harness import LOOPWATCH, SERVERS, shedding, wait_until, workers
 from harness.isolation import in_mounts_of, slow_mount
-from harness.spans import Span, provoke
+from harness.spans import Span, provoke, scaled
 
 
 def bpf_objects_of(pid):
@@ -55,17 +57,7 @@ def test_watching_interrupts_no_system_call(lab):
     assert provoke(client, watch, "epoll 200")["duration_ms"] >= 200
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
-def test_signal_ends_the_watch_with_a_summary(lab, number):
-    watch = lab.watch(lab.serve("epoll_loop"))
-    watch.signal(number)
-    assert watch.wait() == 0
-    assert watch.records()[-1]["type"] == "summary"
-
-
-@pytest.fixture
-def unread_watch(lab):
-    """A watch that has seen 30 stalls, with nobody reading its standard output."""
+def test_blocked_output_delays_no_flagging_and_loses_no_stall(lab):
     server = lab.serve("epoll_loop")
     client = server.connect()
     read_end, write_end = os.pipe()
@@ -76,11 +68,7 @@ def unread_watch(lab):
     assert json.loads(output.readline())["type"] == "start"
     spans = [Span.parse(client.request(f"sleep {ms}")) for ms in [25] * 29 + [500]]
     server.wait_for_state("S")
-    return watch, output, spans
 
-
-def test_blocked_output_delays_no_flagging_and_loses_no_stall(unread_watch):
-    watch, output, spans = unread_watch
     watch.signal(signal.SIGINT)
     *records, summary = map(json.loads, output)
     ended = [record for record in records if record.get("state") == "ended"]
@@ -90,10 +78,50 @@ def test_blocked_output_delays_no_flagging_and_loses_no_stall(unread_watch):
     assert not any(summary["lost"].values())
 
 
-def test_ctrl_c_works_while_the_output_is_blocked(unread_watch):
-    watch, _, _ = unread_watch
-    watch.signal(signal.SIGINT)
-    assert watch.wait() in (0, 1)
+def watch_with_a_hung_disk(lab, server, loops, *args):
+    """Returns once that many loops are recorded, and the disk has stopped answering."""
+    filesystem, mount = slow_mount(lab)
+    watch = lab.watch(server, "-o", mount / "stalls.zst", *args, prefix=in_mounts_of(filesystem))
+    lab.callback(filesystem.close)
+    watch.wait_until(lambda: len(watch.records("loop")) == loops, "the loops")
+    # The kernel asks at the first close() whether closing needs the disk, and would wait for that.
+    lab.run(*in_mounts_of(filesystem), "cat", mount / "stalls.zst", stdout=subprocess.DEVNULL)
+    filesystem.signal(signal.SIGSTOP)
+    filesystem.wait_for_state("T")
+    return watch
+
+
+def wait_for_the_disk_to_be_given_up(watch):
+    watch.wait_until(lambda: "disk is not responding" in watch.stderr, "the warning")
+
+
+def test_a_hung_disk_stops_neither_flagging_nor_shedding_nor_ctrl_c(lab):
+    server = shedding.serve(lab, "shed_epoll", LOOPWATCH_WATCHDOG="")
+    slow, other = shedding.clients(server, 2)
+    watch = watch_with_a_hung_disk(lab, server, 1)
+    shedding.ask(slow, "/sleep/100")
+    wait_for_the_disk_to_be_given_up(watch)
+
+    before_ns = time.monotonic_ns()
+    shedding.stall(lab, server, slow)
+    assert shedding.ask(other).tid != server.pid
+    watch.wait_for("stall", lambda stall: stall["flagged_ns"] > before_ns, state="open")
+    watch.stop(status=1)
+    assert "its end was not written" in watch.stderr
+
+
+def test_a_hung_disk_does_not_stop_steering(lab):
+    server = workers.serve(lab)
+    connections = workers.connect_to_each(lab, server.port)
+    # Long enough that no healthy sibling is flagged for waiting on a busy CPU.
+    watch = watch_with_a_hung_disk(lab, server, len(connections), "--steer",
+                                   "-t", f"{scaled(150)}ms")
+    first, second, *healthy = connections
+    workers.stall(watch, first, connections[first])
+    wait_for_the_disk_to_be_given_up(watch)
+
+    workers.stall(watch, second, connections[second])
+    assert workers.answerers(workers.ask(lab, server.port)) == set(healthy)
 
 
 def test_binary_on_a_hung_mount_delays_neither_flagging_nor_ctrl_c(lab):

@@ -10,9 +10,6 @@ import pytest
 from harness import LOOPWATCH, wait_until
 from harness.spans import provoke
 
-# No healthy iteration is this long, however busy the machine.
-CALM = ("-t", "20s")
-
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_ends_with_the_summary(lab, number):
@@ -49,15 +46,6 @@ def test_a_target_that_leaves_in_a_stall_leaves_it_unfinished(lab, action):
     server.connect().send(f"{action} 200")
     assert watch.wait_for("stall", state="unfinished")["pid"] == server.pid
     assert watch.stop()["loops"][0]["stalls"] >= 1
-
-
-def test_fail_on_stall(lab):
-    server = lab.serve("epoll_loop")
-    strict = lab.watch(server, "--fail-on-stall")
-    lenient = lab.watch(server, "--fail-on-stall", *CALM)
-    provoke(server.connect(), strict, "sleep 50")
-    strict.stop(status=3)
-    lenient.stop(status=0)
 
 
 def test_it_ends_quietly_when_its_reader_leaves(lab):

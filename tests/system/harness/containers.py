@@ -1,14 +1,12 @@
 """The parts of a container, made by hand: a PID namespace, a network and a cgroup."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from .isolation import entered
+from .isolation import entered, in_mounts_of, remove_cgroup
 from .lab import Lab
-from .process import wait_until
 from .server import Server
 from .watch import Watch
 
@@ -22,7 +20,7 @@ class PidNamespace:
                            "echo ready; exec sleep infinity")
         holder.wait_for_output("ready")
         self.init = holder.children()[0]
-        self.mounts: list[object] = ["nsenter", "--mount", "--target", holder.pid]
+        self.mounts = in_mounts_of(holder)
 
     def serve(self, *argv: object, pid: int = 0) -> Server:
         """`pid` is the one that it gets inside, provided that nothing else is started meanwhile."""
@@ -68,15 +66,10 @@ def cgroup(lab: Lab, path: str = "", controller: str = "") -> Path:
         directory /= name
         if not directory.exists():
             directory.mkdir()
-            lab.callback(_remove, directory)
+            lab.callback(remove_cgroup, directory)
     return directory
 
 
 def in_cgroup(directory: Path) -> list[object]:
     """A prefix for a command."""
     return ["sh", "-c", 'echo $$ >"$0"/cgroup.procs && exec "$@"', directory]
-
-
-def _remove(directory: Path) -> None:
-    wait_until(lambda: not (directory / "cgroup.procs").read_text(), "an empty cgroup")
-    os.rmdir(directory)

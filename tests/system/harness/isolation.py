@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import os
 from pathlib import Path
 from typing import Iterator
 
@@ -11,6 +10,8 @@ from .paths import SERVERS
 from .process import Process, wait_until
 
 CGROUPS = Path("/sys/fs/cgroup")
+# A prefix for a command.
+AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def _setns(fd: int) -> None:
@@ -52,7 +53,8 @@ def limit_cpu(lab: Lab, process: Process, quota_ms: int, period_ms: int) -> Path
     version_1 = (CGROUPS / "cpu" / "cpu.cfs_quota_us").exists()
     cgroup = (CGROUPS / "cpu" if version_1 else CGROUPS) / lab.dir.name
     cgroup.mkdir()
-    lab.callback(_remove_cgroup, cgroup, process)
+    lab.callback(remove_cgroup, cgroup)
+    lab.callback(process.close)
     if version_1:
         (cgroup / "cpu.cfs_period_us").write_text(f"{period_ms}000")
         (cgroup / "cpu.cfs_quota_us").write_text(f"{quota_ms}000")
@@ -65,7 +67,6 @@ def limit_cpu(lab: Lab, process: Process, quota_ms: int, period_ms: int) -> Path
     return cgroup
 
 
-def _remove_cgroup(cgroup: Path, process: Process) -> None:
-    process.close()
+def remove_cgroup(cgroup: Path) -> None:
     wait_until(lambda: not (cgroup / "cgroup.procs").read_text(), "an empty cgroup")
-    os.rmdir(cgroup)
+    cgroup.rmdir()

@@ -8,7 +8,7 @@ from typing import Any
 from .lab import Lab
 from .paths import ROOT
 from .server import Client, Server
-from .spans import Span
+from .spans import Span, stall_amid
 from .watch import Record, Watch
 
 PYTHON = os.environ.get("LOOPWATCH_TEST_PYTHON", "/usr/bin/python3")
@@ -27,9 +27,7 @@ def serve(lab: Lab, script: str, *args: object, python: object = PYTHON, **optio
 
 def stall_at(watch: Watch, reply: str) -> Record:
     """The stall in the middle of the span that a reply starts with."""
-    span = Span.parse(reply)
-    return watch.wait_for("stall", lambda stall: Span.of(stall).holds_middle_of(span),
-                          state="ended")
+    return stall_amid(watch, Span.parse(reply))
 
 
 def result_of(reply: str) -> Any:

@@ -45,10 +45,15 @@ def check_duration(stall: Record, measured_ms: float) -> None:
     assert abs(sum(stall["time_ms"].values()) - stall["duration_ms"]) < 0.01
 
 
+def stall_amid(watch: Watch, span: Span) -> Record:
+    """The stall in the middle of `span`, once it has ended."""
+    return watch.wait_for("stall", lambda stall: Span.of(stall).holds_middle_of(span),
+                          state="ended")
+
+
 def stall_during(watch: Watch, span: Span) -> Record:
     """The one stall that covers all of `span`."""
-    stall = watch.wait_for("stall", lambda stall: Span.of(stall).holds_middle_of(span),
-                           state="ended")
+    stall = stall_amid(watch, span)
     check_duration(stall, span.ms)
     return stall
 
