@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include "output/output.h"
 #include "output/replay.h"
@@ -212,6 +213,21 @@ static void a_recording_resumes_whole_after_a_full_disk(void **state)
 	assert_int_equal(replay_all().lost, 3);
 }
 
+static void a_recording_without_its_end_fails_even_if_the_stream_is_blocked(void **state)
+{
+	struct output *output;
+	struct rlimit before;
+	int err;
+
+	getrlimit(RLIMIT_FSIZE, &before);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 1, before.rlim_max });
+	output = start(path, 0);
+	put_stalls(output, 1000);
+	err = output_close(output);
+	setrlimit(RLIMIT_FSIZE, &before);
+	assert_int_equal(err, -EFBIG);
+}
+
 static void rotation_keeps_the_newest_stalls_within_the_budget(void **state)
 {
 	struct output *output = start(path, OUTPUT_MIN_BUDGET_BYTES);
@@ -265,6 +281,18 @@ static void another_file_or_a_link_is_never_replaced(void **state)
 	assert_string_equal(contents, "precious");
 }
 
+static void rotation_leaves_another_programs_zstd_file_alone(void **state)
+{
+	struct output_config config = { .recording = path,
+					.budget_bytes = OUTPUT_MIN_BUDGET_BYTES };
+	char packed[64];
+	struct output *output;
+
+	g_file_set_contents(path, packed,
+			    (gssize)ZSTD_compress(packed, sizeof(packed), "precious", 8, 1), NULL);
+	assert_int_equal(output_open(&config, &output), -EEXIST);
+}
+
 static void a_watch_that_never_started_leaves_no_file(void **state)
 {
 	struct output *output;
@@ -302,9 +330,11 @@ int main(void)
 		TEST(a_reader_that_leaves_is_noticed_and_is_no_failure),
 		TEST(what_was_printed_has_been_recorded),
 		TEST(a_recording_resumes_whole_after_a_full_disk),
+		TEST(a_recording_without_its_end_fails_even_if_the_stream_is_blocked),
 		TEST(rotation_keeps_the_newest_stalls_within_the_budget),
 		TEST(a_restart_with_rotation_keeps_the_earlier_recording),
 		TEST(another_file_or_a_link_is_never_replaced),
+		TEST(rotation_leaves_another_programs_zstd_file_alone),
 		TEST(a_watch_that_never_started_leaves_no_file),
 	};
 

@@ -129,7 +129,7 @@ static void fan_out_summary(struct output *output, const struct summary *counted
 	if (!output->saw_loop && summary.unreported_loops)
 		diag("no loop was seen that serves several clients. Name a target, or add --all.");
 	else if (!output->saw_loop)
-		diag("no loop was seen: nothing kept returning to an epoll, poll, select or io_uring wait. Check the target with `loopwatch doctor -p PID`.");
+		diag("no loop was seen: no process matched, or none kept returning to an epoll, poll, select or io_uring wait. Check the target, or ask `loopwatch doctor -p PID`.");
 	output->saw_loop = false;
 	output->summarised_losses += lost;
 	summary.lost[LOSS_OUTPUT] += lost;
@@ -211,35 +211,35 @@ int output_broken_fd(const struct output *output)
 	return output->broken_fd;
 }
 
-static int output_free(struct output *output)
+static void output_free(struct output *output)
 {
-	int err = recording_close(output->recording);
-
-	if (!err && output->stream_error != -EPIPE)
-		err = output->stream_error;
 	channel_free(&output->disk);
 	channel_free(&output->stream);
 	g_string_free(output->rendered, TRUE);
 	close(output->broken_fd);
 	g_free(output);
-	return err;
 }
 
 int output_close(struct output *output)
 {
 	bool recorded, printed;
+	int err;
 
 	if (!output)
 		return 0;
 	recorded = !output->disk.writer || writer_finish(output->disk.writer);
 	printed = !output->stream.writer || writer_finish(output->stream.writer);
-	if (recorded && printed)
-		return output_free(output);
-
-	/* A stuck thread still uses the output, so it is not freed. */
 	if (!printed)
 		diag("the output is blocked, so its end was not written. Read it faster, or record with -o.");
 	if (!recorded)
-		diag("the recording's disk is not responding, so its end was not written. Record to another disk.");
-	return recorded ? 0 : -ETIMEDOUT;
+		return diag_error(
+			-ETIMEDOUT,
+			"the recording's disk is not responding, so its end was not written. Record to another disk.");
+	err = recording_close(output->recording);
+	if (!err && printed && output->stream_error != -EPIPE)
+		err = output->stream_error;
+	/* A stuck thread still uses the output. */
+	if (printed)
+		output_free(output);
+	return err;
 }

@@ -10,13 +10,31 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "output/recording/lines.h"
+
 #define STAMP_FORMAT ".%Y%m%dT%H%M%S.%fZ"
 #define STAMP_PATTERN "^\\.\\d{8}T\\d{6}\\.\\d{6}Z$"
 
+/* A crash may have cut even the first line short. */
+static bool begins_with_a_start(int fd)
+{
+	static const char start[] = "{\"type\":\"start\",";
+	struct lines *lines = lines_new(fd, -1);
+	struct line first;
+	int result = lines_next(lines, &first);
+	bool found = result > 0 && first.length >= strlen(start) &&
+		     !memcmp(first.text, start, strlen(start));
+
+	lines_free(lines);
+	return found || result == -ENODATA;
+}
+
+/* Pieces are removed in time, so no other file may become one, not even another zstd file. */
 static bool is_recording(const char *path, const struct stat *status)
 {
 	uint32_t magic = 0;
 	ssize_t length;
+	bool ours;
 	int fd;
 
 	if (!S_ISREG(status->st_mode))
@@ -24,9 +42,10 @@ static bool is_recording(const char *path, const struct stat *status)
 	fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0)
 		return false;
-	length = read(fd, &magic, sizeof(magic));
+	length = pread(fd, &magic, sizeof(magic), 0);
+	ours = !length || (GUINT32_FROM_LE(magic) == ZSTD_MAGICNUMBER && begins_with_a_start(fd));
 	close(fd);
-	return length == 0 || GUINT32_FROM_LE(magic) == ZSTD_MAGICNUMBER;
+	return ours;
 }
 
 static int newest_first(const void *a, const void *b)
