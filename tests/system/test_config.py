@@ -66,6 +66,8 @@ def test_it_reads_the_same_however_it_was_saved(lab, saved):
     ("comm = a\nsteer", 2, "key = value"),
     ("comm =", 1, "empty"),
     ("[a\ncomm = a", 1, "[name]"),
+    ("[a] comm = a", 1, "a line of its own"),
+    ('ignore = "a #b"', 1, "quote"),
     ("[a]\ncomm = a\nmetrics = 9464", 3, "above the first section"),
     ("[a]\ncomm = a\n[b]\nkill-after = 9s\n[c]\ncomm = c", 3, "needs a target"),
     ("steer = yes\n[a]\ncomm = a\n[b]", 4, "needs a target"),

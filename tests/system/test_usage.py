@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness import LOOPWATCH, ROOT
+from harness.isolation import AS_NOBODY
 
 COMMANDS = [[], ["top"], ["run"], ["report"], ["daemon"], ["doctor"]]
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def refusal(lab, *argv, status):
@@ -57,7 +57,9 @@ def test_version(lab):
     ("daemon --steer", ["--steer needs a target"]),
     ("--comm no-such-name --kill-after 5ms", ["threshold"]),
     ("1234", ["'1234'", "-p"]),
-    ("reprot x", ["'reprot'", "report"]),
+    ("reprot -f svg x", ["'reprot'", "report"]),
+    ("nginx", ["'nginx'", "--comm"]),
+    ("--comm no-such-name -d 1ms -o -", ["--json"]),
     ("run", ["no command"]),
     ("run --shed node -- true", ["libevent"]),
     ("run --spares -1 -- true", ["number"]),
@@ -80,9 +82,9 @@ def test_a_kernel_thread(lab):
 
 
 def test_no_privilege(lab):
-    target = lab.spawn(*NOBODY, "sleep", 1000)
+    target = lab.spawn(*AS_NOBODY, "sleep", 1000)
     program = shutil.copy(LOOPWATCH, lab.dir)
-    assert "sudo" in refusal(lab, *NOBODY, program, "-p", target.pid, status=1)
+    assert "sudo" in refusal(lab, *AS_NOBODY, program, "-p", target.pid, status=1)
 
 
 def test_no_btf(lab):

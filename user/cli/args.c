@@ -11,8 +11,8 @@ static const char *current_name;
 
 static char *short_options(const char *command, const struct option *options)
 {
-	/* What follows the first operand of `run` belongs to the command that it runs. */
-	GString *letters = g_string_new(g_strcmp0(command, "run") == 0 ? "+:" : ":");
+	/* What follows the first operand is for the command that is run, or for a mistyped one. */
+	GString *letters = g_string_new(!command || g_str_equal(command, "run") ? "+:" : ":");
 
 	for (; options->name; options++)
 		if (options->val <= 'z' && g_ascii_isalpha(options->val))

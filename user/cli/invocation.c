@@ -98,7 +98,7 @@ static int refuse_operand(const char *word)
 			word);
 	return diag_error(
 		-EINVAL,
-		"unexpected argument '%s'. A command comes first: top, run, report, daemon or doctor.",
+		"unexpected argument '%s'. A command comes first: top, run, report, daemon or doctor. Give a process's name as --comm.",
 		word);
 }
 

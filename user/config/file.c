@@ -89,17 +89,22 @@ static char *next_line(char *buffer, int size, void *arg)
 		end_part(parser, false);
 		settings_begin_section(parser->settings);
 		parser->section_line = parser->line;
+		/* inih would drop it, and a section that has lost its target takes every server. */
+		if (g_regex_match_simple("^[^]]*]\\s*[^\\s;#]", buffer, G_REGEX_RAW, 0))
+			fail(parser, parser->line,
+			     "there is text after the section's name. Give it a line of its own");
 	}
 	return buffer;
 }
 
+/* NULL if it opens a quote and does not close it. */
 static char *unquote(const char *value)
 {
 	size_t length = strlen(value);
 
-	if (length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0])
-		return g_strndup(value + 1, length - 2);
-	return g_strdup(value);
+	if (*value != '"' && *value != '\'')
+		return g_strdup(value);
+	return length >= 2 && value[length - 1] == *value ? g_strndup(value + 1, length - 2) : NULL;
 }
 
 static int take_key(void *arg, const char *section, const char *key, const char *quoted)
@@ -116,6 +121,9 @@ static int take_key(void *arg, const char *section, const char *key, const char 
 	if (parser->section_line && !(spec->places & IN_SECTION))
 		return fail(parser, parser->line,
 			    "%s is for the whole daemon. Move it above the first section", name);
+	if (!value)
+		return fail(parser, parser->line,
+			    "the quote is not closed. Close it, and keep ' #' and ' ;' out of it");
 	problem = option_set(spec, parser->settings, value);
 	return !problem || fail(parser, parser->line, "bad %s '%s'. %s", name, value, problem);
 }

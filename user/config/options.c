@@ -170,6 +170,8 @@ static const char *set_check(struct settings *settings, const char *value)
 
 static const char *set_output(struct settings *settings, const char *value)
 {
+	if (g_str_equal(value, "-"))
+		return "Name a file. For records on standard output, use --json";
 	return replace_string(&settings->output, value);
 }
 
