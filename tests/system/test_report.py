@@ -66,7 +66,7 @@ def as_records(done):
 
 
 def summary(*args, **options):
-    return as_records(report("--format", "json", *args, **options))[-1]
+    return as_records(report("--json", *args, **options))[-1]
 
 
 def finished_ids(done):
@@ -103,6 +103,21 @@ def test_filters_apply_to_stalls_and_totals(args, ids, iterations):
     assert finished_ids(done) == ids
     total = as_records(done)[-1]["total"]
     assert (total["stalls"], total["iterations"]) == (len(ids), iterations)
+
+
+@pytest.mark.parametrize("args, warned", [
+    (["--comm", "apj"], True), (["--since", "1h"], True), (["--cause", "dns"], False)])
+def test_a_filter_that_leaves_nothing_is_not_taken_for_a_healthy_server(args, warned):
+    assert (b"the filters leave" in report(*args).stderr) == warned
+
+
+@pytest.mark.parametrize("args, p99_ms", [([], 400), (["--cause", "cpu"], 458)])
+def test_a_p99_that_is_worked_out_does_not_pass_the_longest_stall(args, p99_ms):
+    stats = {"type": "stats", "loop": 1, "iterations": 1,
+             "histogram": [{"from_ms": 400, "count": 1}]}
+    data = encode([*RECORDS[:5], stall(4, 1, "cpu", 200, []), stats])
+    found = summary(*args, data=data)
+    assert int(found["total"]["p99_ms"]) == int(found["loops"][0]["p99_ms"]) == p99_ms
 
 
 @pytest.mark.parametrize("args", [

@@ -81,6 +81,15 @@ def test_enter_opens_a_stall_with_its_source_and_stack(lab, recording):
     terminal.expect_end(0)
 
 
+def test_a_stall_that_was_seen_only_in_part_says_so(lab):
+    (lab.dir / "part").write_text('{"type": "stall", "state": "unfinished", "duration_ms": 300, '
+                                  '"before_attach": true}')
+    terminal = Terminal(lab, LOOPWATCH, "top", lab.dir / "part")
+    terminal.expect("q quit")
+    terminal.press("Enter")
+    terminal.expect("stalled over 300 ms, unfinished")
+
+
 def test_sort_filter_and_help(lab, recording):
     terminal = Terminal(lab, LOOPWATCH, "top", recording)
     terminal.expect(r"\*TOTAL.* cpu .* sleep ")

@@ -70,6 +70,23 @@ static void an_open_stall_grows_between_records_and_is_not_counted_yet(void **st
 	model_free(model);
 }
 
+static void the_p99_is_no_longer_than_the_longest_stall(void **state)
+{
+	struct stall stall = { .state = STALL_ENDED, .loop = 1, .duration_ns = 400 * NS_PER_MS };
+	struct stats stats = { 1, EPOCH_NS + NS_PER_S, NS_PER_S, { .iterations = 1 } };
+	struct model *model = model_with_a_loop(false);
+	struct scene *scene;
+
+	stats.counts.histogram[histogram_bucket(stall.duration_ns)] = 1;
+	feed(model, (struct record){ RECORD_STALL, .stall = &stall });
+	feed(model, (struct record){ RECORD_STATS, .stats = &stats });
+	scene = model_scene(model, 0, 0);
+	assert_int_equal(g_array_index(scene->loops, struct loop_view, 0).p99_ns,
+			 stall.duration_ns);
+	scene_free(scene);
+	model_free(model);
+}
+
 static void fill(struct table *table, double first_rank)
 {
 	table_begin(table, NULL);
@@ -98,6 +115,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_recording_of_any_length_keeps_all_its_busy_time),
 		cmocka_unit_test(an_open_stall_grows_between_records_and_is_not_counted_yet),
+		cmocka_unit_test(the_p99_is_no_longer_than_the_longest_stall),
 		cmocka_unit_test(the_cursor_stays_on_its_row_when_ranks_change),
 	};
 

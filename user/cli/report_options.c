@@ -15,6 +15,7 @@ const char report_help[] =
 	"\n"
 	"Output:\n"
 	"  -f, --format FORMAT   text (the default), json, folded, pprof or svg\n"
+	"      --json            the same as --format json\n"
 	"      --by KEY          rank by culprit (the default), cause, resource or process\n"
 	"      --top N           list this many groups in the summary (default 20)\n"
 	"\n"
@@ -39,7 +40,8 @@ static const struct report_format formats[] = {
 };
 
 enum {
-	OPT_BY = 256,
+	OPT_JSON = 256,
+	OPT_BY,
 	OPT_TOP,
 	OPT_SINCE,
 	OPT_UNTIL,
@@ -50,6 +52,7 @@ enum {
 
 static const struct option long_options[] = {
 	{ "format", required_argument, NULL, 'f' },
+	{ "json", no_argument, NULL, OPT_JSON },
 	{ "by", required_argument, NULL, OPT_BY },
 	{ "top", required_argument, NULL, OPT_TOP },
 	{ "since", required_argument, NULL, OPT_SINCE },
@@ -175,6 +178,8 @@ static const char *apply(int option, const char *text, struct report_options *op
 	switch (option) {
 	case 'f':
 		return parse_format(text, &options->format);
+	case OPT_JSON:
+		return parse_format("json", &options->format);
 	case OPT_BY:
 		return parse_by(text, &options->render.by);
 	case OPT_TOP:

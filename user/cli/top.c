@@ -19,7 +19,7 @@ static const struct usage usage = {
 			"Press ? for the keys.\n",
 	.examples = "  sudo loopwatch top\n"
 		    "  sudo loopwatch top --unit api -t 5ms -o session.zst\n"
-		    "  loopwatch top session.zst\n",
+		    "  sudo loopwatch top session.zst\n",
 };
 
 static int interact(struct top *top, struct session *session)

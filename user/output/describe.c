@@ -65,6 +65,16 @@ struct phrase describe_duration(uint64_t ns)
 	return phrase("%" PRIu64 " %s", steps, scales[i].unit);
 }
 
+struct phrase describe_length(const struct stall *stall)
+{
+	static const char *const endings[STALL_STATE_COUNT] = {
+		[STALL_OPEN] = " so far", [STALL_ENDED] = "", [STALL_UNFINISHED] = ", unfinished"
+	};
+
+	return phrase("%s%s%s", stall->before_attach ? "over " : "",
+		      describe_duration(stall->duration_ns).text, endings[stall->state]);
+}
+
 struct phrase describe_count(uint64_t count)
 {
 	struct phrase digits = phrase("%" PRIu64, count), result = { 0 };

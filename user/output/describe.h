@@ -16,12 +16,16 @@ struct phrase describe_count(uint64_t count); /* "48,210" */
 struct phrase describe_quantity(uint64_t count, const char *noun); /* "1 loop", "2 processes" */
 struct phrase describe_clock(uint64_t time_ns); /* "03:07:12.481", in local time */
 struct phrase describe_date(uint64_t time_ns); /* "2025-03-14 CET" */
+struct phrase describe_length(const struct stall *stall); /* "412 ms", "over 2.0 s so far" */
 
 char *describe_frame(const struct frame *frame); /* "fetch_rates  /srv/api/rates.py:88" */
 char *describe_function(const struct frame *frame); /* "fetch_rates", "libz.so.1+0x3f10" */
 char *describe_thread(const char *comm, pid_t pid, pid_t tid); /* "api[4121]", "api[4121/4125]" */
 char *describe_cause(const struct stall *stall); /* "blocked on the network" */
 char *describe_group(const struct group *group); /* "fetch_rates  rates.py:88" */
+
+/* How many frames, from the innermost, are the kernel's. */
+unsigned int kernel_depth(const struct stack *stack);
 
 enum stall_part {
 	PART_STACK = 1 << 0, /* the frames around the culprit */

@@ -51,7 +51,7 @@ static void say_frames(const struct lines *to, const char *label, const struct s
 	}
 }
 
-static unsigned int kernel_depth(const struct stack *stack)
+unsigned int kernel_depth(const struct stack *stack)
 {
 	unsigned int depth = 0;
 

@@ -1,5 +1,6 @@
 #include "output/recording/merge.h"
 
+#include "base/diag.h"
 #include "output/recording/tally.h"
 #include "stall/copy.h"
 
@@ -223,5 +224,8 @@ unsigned int merge_finish(struct merge *merge)
 	if (merge->watches > 1 || !merge->first.duration_ns || filter_by_anything(merge->filter))
 		record.summary = tally_summary(merge->tally);
 	pass(merge, &record);
+	if ((filter_by_time(merge->filter) || filter_by_process(merge->filter)) &&
+	    !record.summary->total.iterations && !record.summary->total.stalls)
+		diag("the filters leave nothing of the recording. Check --since, --until, -p and --comm.");
 	return merge->unsummarised;
 }

@@ -1,5 +1,7 @@
 #include "output/recording/tally.h"
 
+#include "output/quantile.h"
+
 /* Past these, loops only count towards the total. */
 #define MAX_LIVE_LOOPS 16384
 #define MAX_LISTED_LOOPS 4096
@@ -81,8 +83,8 @@ void tally_add_stall(struct tally *tally, const struct stall *stall)
 
 static void set_quantiles(struct loop_summary *figures, const struct activity_counts *counts)
 {
-	figures->p50_ns = activity_counts_quantile_ns(counts, 0.5);
-	figures->p99_ns = activity_counts_quantile_ns(counts, 0.99);
+	figures->p50_ns = quantile_ns(counts, 0.5, figures->max_ns);
+	figures->p99_ns = quantile_ns(counts, 0.99, figures->max_ns);
 }
 
 static struct loop_summary figures_of(const struct live_loop *live)

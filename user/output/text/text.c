@@ -67,20 +67,16 @@ static void put_date(struct text *text, uint64_t time_ns)
 /* Leaves the line open. */
 static void put_heading(struct text *text, const struct stall *stall)
 {
-	static const char *const endings[STALL_STATE_COUNT] = {
-		[STALL_OPEN] = " so far", [STALL_ENDED] = "", [STALL_UNFINISHED] = ", unfinished"
-	};
 	g_autofree char *thread = describe_thread(stall->comm, stall->pid, stall->tid);
 	g_autofree char *cause = describe_cause(stall);
 	const struct palette *ink = &text->ink;
 
 	put_date(text, stall->time_ns);
-	g_string_append_printf(
-		text->out, "%s  %s%s  %sstalled %s%s%s%s  %s", describe_clock(stall->time_ns).text,
-		thread, stall->spare ? " (spare)" : "",
-		stall->state == STALL_OPEN ? ink->yellow : ink->red,
-		stall->before_attach ? "over " : "", describe_duration(stall->duration_ns).text,
-		endings[stall->state], ink->plain, cause);
+	g_string_append_printf(text->out, "%s  %s%s  %sstalled %s%s  %s",
+			       describe_clock(stall->time_ns).text, thread,
+			       stall->spare ? " (spare)" : "",
+			       stall->state == STALL_OPEN ? ink->yellow : ink->red,
+			       describe_length(stall).text, ink->plain, cause);
 }
 
 static void put_in_full(struct text *text, const struct stall *stall)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/printable.h"
 #include "output/describe.h"
+#include "output/quantile.h"
 #include "stall/copy.h"
 
 #define KEY(id) GSIZE_TO_POINTER(id)
@@ -243,7 +244,7 @@ static void work_out_figures(const struct model *model, const struct tracked_loo
 		return;
 	view->rate = (double)counts.iterations * NS_PER_S / (to_ns - from_ns);
 	view->busy = MIN(1, (double)counts.busy_ns / (to_ns - from_ns));
-	view->p99_ns = activity_counts_quantile_ns(&counts, 0.99);
+	view->p99_ns = quantile_ns(&counts, 0.99, view->worst ? view->worst->duration_ns : 0);
 }
 
 static void copy_loop(struct model *model, const struct tracked_loop *loop, struct scene *scene)

@@ -102,12 +102,11 @@ static void add_frame(struct page *page, const struct frame *frame, const struct
 static void add_stack(struct page *page, const char *heading, const struct stack *stack,
 		      const struct frame *culprit)
 {
-	unsigned int in_kernel = 0;
+	unsigned int in_kernel;
 
 	if (!stack || !stack->depth)
 		return;
-	while (in_kernel < stack->depth && stack->frames[in_kernel].lang == LANG_KERNEL)
-		in_kernel++;
+	in_kernel = kernel_depth(stack);
 	add_heading(page, heading);
 	for (unsigned int i = in_kernel; i < stack->depth; i++)
 		add_frame(page, &stack->frames[i], culprit);
@@ -138,9 +137,8 @@ struct page *page_of_stall(const struct stall *stall, const struct group *group,
 	g_autofree char *where = culprit ? describe_frame(culprit) : NULL;
 	struct page *page = page_new();
 
-	add(page, STYLE_ALARM, "%s  %s  stalled %s%s  %s", describe_clock(stall->time_ns).text,
-	    thread, describe_duration(stall->duration_ns).text,
-	    stall->state == STALL_OPEN ? " so far" : "", cause);
+	add(page, STYLE_ALARM, "%s  %s%s  stalled %s  %s", describe_clock(stall->time_ns).text,
+	    thread, stall->spare ? " (spare)" : "", describe_length(stall).text, cause);
 	if (group && group->count > 1)
 		add(page, STYLE_FAINT, "The longest of %s, %s in all.",
 		    describe_quantity(group->count, "stall").text,

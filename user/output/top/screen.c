@@ -10,6 +10,7 @@
 #include <wchar.h>
 
 #include "base/diag.h"
+#include "output/renderer.h"
 
 #define ESCAPE_DELAY_MS 50
 #define ESCAPE 0x1b
@@ -66,9 +67,7 @@ static void handle_fatal_signals(void (*handler)(int))
 
 static void choose_colors(void)
 {
-	const char *no_color = getenv("NO_COLOR");
-
-	colored = !(no_color && *no_color) && has_colors() && start_color() == OK &&
+	colored = render_options_for(fileno(stdout)).color && has_colors() && start_color() == OK &&
 		  use_default_colors() == OK;
 	for (short style = 1; colored && style < STYLE_COUNT; style++)
 		init_pair(style, styles[style].foreground, styles[style].background);
