@@ -33,6 +33,10 @@ include $(wildcard bpf/*.mk user/*/*.mk tests/*.mk tests/*/*.mk tools/*.mk tools
 PKG_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PKGS)))
 PKG_LIBS := $(shell $(PKG_CONFIG) --libs $(PKGS))
 
+ifeq ($(PKG_LIBS)$(filter clean uninstall,$(MAKECMDGOALS)),)
+$(error A library is missing. tools/setup installs what the build needs)
+endif
+
 $(BUILD)/user/%.o: user/%.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
