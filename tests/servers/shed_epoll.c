@@ -216,11 +216,6 @@ static void raise_stack_limit(int fd, const char *mebibytes)
 	CHECK(setrlimit(RLIMIT_STACK, &limit));
 }
 
-static void try_setuid(int fd, const char *uid)
-{
-	script_say("%d", setuid(server_number(uid)));
-}
-
 static void misuse(int fd, const char *unused)
 {
 	int filled = CHECK(epoll_create1(0));
@@ -242,15 +237,23 @@ static void end_thread(int fd, const char *unused)
 }
 
 const struct script_command script_own_commands[] = {
-	{ "acceptor", add_acceptor }, { "behind-back", go_behind_back },
-	{ "end-thread", end_thread }, { "group", join_group },
-	{ "loop", add_loop },	      { "misuse", misuse },
-	{ "move", move_loop },	      { "replace", replace },
-	{ "timer", add_timer },	      { "touch", touch },
-	{ "waiter", add_waiter },     { "duplicate", use_duplicate },
-	{ "close-loop", close_loop }, { "child", watch_child },
-	{ "stack", use_stack },	      { "stack-limit", raise_stack_limit },
-	{ "try-setuid", try_setuid }, { 0 },
+	{ "acceptor", add_acceptor },
+	{ "behind-back", go_behind_back },
+	{ "end-thread", end_thread },
+	{ "group", join_group },
+	{ "loop", add_loop },
+	{ "misuse", misuse },
+	{ "move", move_loop },
+	{ "replace", replace },
+	{ "timer", add_timer },
+	{ "touch", touch },
+	{ "waiter", add_waiter },
+	{ "duplicate", use_duplicate },
+	{ "close-loop", close_loop },
+	{ "child", watch_child },
+	{ "stack", use_stack },
+	{ "stack-limit", raise_stack_limit },
+	{ 0 },
 };
 
 int main(int argc, char **argv)

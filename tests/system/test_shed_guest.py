@@ -13,6 +13,10 @@ from harness.shedding import (ADAPTERS, agent_env, ask, clients, hear, serve, st
 both_adapters = pytest.mark.parametrize("adapter", ADAPTERS)
 # Of no account, so that the limit on a user's threads counts only the server's.
 UNUSED_UID = 61234
+ID_CALLS = ["setuid", "setgid", "seteuid", "setegid", "setreuid", "setregid", "setresuid",
+            "setresgid", "setgroups", "initgroups"]
+# Leaves the calling thread able to change its ids, and no other.
+OUTRANK = f"keepcaps;setuid {UNUSED_UID + 1};capset ids"
 
 
 def on_spare(lab, server, commands="/"):
@@ -39,6 +43,11 @@ def ask_owner(server, commands):
     reply = ask(server.connect(), commands)
     assert reply.tid == server.pid
     return reply
+
+
+def status_of(pid, tid, field):
+    status = Path(f"/proc/{pid}/task/{tid}/status").read_text()
+    return status.split(f"\n{field}:")[1].split("\n")[0].split()
 
 
 def serve_patiently(lab, adapter, *args):
@@ -94,8 +103,8 @@ def test_wrappers_work_before_the_agents_constructor_and_keep_errno(lab):
 def test_a_parked_spare_blocks_signals_and_a_handler_has_the_loops_mask(lab, adapter):
     server = serve_patiently(lab, adapter)
     mask = ask_owner(server, f"block-signal {signal.SIGUSR2.value};status SigBlk").text
-    status = Path(f"/proc/{server.pid}/task/{max(set(threads(server.pid)) - {server.pid})}/status")
-    parked = int(status.read_text().split("SigBlk:")[1].split()[0], 16)
+    spare = max(set(threads(server.pid)) - {server.pid})
+    parked = int(status_of(server.pid, spare, "SigBlk")[0], 16)
     assert all(parked >> number - 1 & 1 for number in (signal.SIGTERM, signal.SIGCHLD))
     assert on_spare(lab, server, "status SigBlk").text == mask == f"{1 << signal.SIGUSR2 - 1:016x}"
 
@@ -108,6 +117,22 @@ def test_a_spare_has_no_more_privilege_than_the_loop(lab, adapter, command, fiel
     before = ask_owner(server, f"status {field}").text
     after = ask_owner(server, f"{command};status {field}").text
     assert on_spare(lab, server, f"status {field}").text == after != before
+
+
+@both_adapters
+def test_a_spare_is_in_the_loops_landlock_domain(lab, adapter):
+    server = serve_patiently(lab, adapter)
+    assert ask_owner(server, "open-root").text == "ok"
+    if ask_owner(server, "landlock").text != "ok":
+        pytest.skip("this kernel has no Landlock")
+    assert on_spare(lab, server, "open-root").text == "EACCES"
+
+
+@both_adapters
+def test_a_spare_follows_the_loop_to_a_table_of_descriptors_of_its_own(lab, adapter):
+    server = serve_patiently(lab, adapter)
+    ask_owner(server, "unshare-descriptors")
+    on_spare(lab, server)
 
 
 @both_adapters
@@ -141,6 +166,17 @@ def test_a_child_that_closes_everything_and_execs_disturbs_nothing(lab, adapter,
     assert ask(old, f"helper {how}").text == "0"
     assert on_spare(lab, server, f"helper {how}").text == "0"
     assert ask(old) and on_spare(lab, server)
+
+
+@both_adapters
+def test_a_fork_that_waits_for_a_handlers_lock_does_not_hold_up_that_handler(lab, adapter):
+    server = serve(lab, adapter)
+    holder, forker = clients(server, 2)
+    gate = stall(lab, server, holder, "lock take;{};timer 1;lock release")
+    forker.send("helper fork")
+    server.wait_for_output("forking")
+    gate.open()
+    assert [hear(holder).text, hear(forker).text] == ["", "0"]
 
 
 @both_adapters
@@ -211,6 +247,10 @@ def test_closing_the_instance_waits_for_handlers_on_spares(lab):
     assert hear(first).text == "closed"
 
 
+def test_a_wait_that_outlasts_its_instance_takes_nothing_from_the_next_one(lab):
+    lab.run(SERVERS / "shed_reopened", env=agent_env(LOOPWATCH_WATCHDOG=""))
+
+
 def test_a_number_that_pclose_frees_leaves_its_tree(lab):
     server = serve(lab, "shed_epoll")
     slow, other = clients(server, 2)
@@ -226,4 +266,55 @@ def test_a_spare_has_as_much_stack_as_the_loop(lab):
 
 def test_no_spare_is_left_to_disagree_with_the_loop_about_setuid(lab):
     server = serve_patiently(lab, "shed_epoll")
-    assert ask_owner(server, f"capset;try-setuid {UNUSED_UID}").text == "-1"
+    assert ask_owner(server, f"capset;try setuid {UNUSED_UID}").text == "EPERM"
+
+
+def beside_a_stalled_spare(lab, server, commands):
+    """What the loop's thread says to the commands. The spare must then finish its own request."""
+    first, second = clients(server, 2)
+    gates = [stall(lab, server, first, "{};" + commands), stall(lab, server, second)]
+    gates[0].open()
+    reply = hear(first)
+    gates[1].open()
+    assert hear(second).tid != reply.tid == server.pid
+    return reply.text
+
+
+@pytest.mark.parametrize("call", ID_CALLS)
+def test_a_change_of_ids_that_only_a_stalled_spare_may_make_fails(lab, call):
+    server = serve_patiently(lab, "shed_epoll")
+    assert beside_a_stalled_spare(lab, server, f"capset;try {call} {UNUSED_UID}") == "EPERM"
+
+
+@pytest.mark.parametrize("call", ID_CALLS)
+def test_a_change_of_ids_that_a_stalled_spare_may_not_make_succeeds(lab, call):
+    server = serve_patiently(lab, "shed_epoll")
+    field = "Groups" if "groups" in call else "Uid" if "uid" in call else "Gid"
+    assert beside_a_stalled_spare(lab, server, f"{OUTRANK};try {call} {UNUSED_UID}") == "ok"
+    assert str(UNUSED_UID) in status_of(server.pid, server.pid, field)
+
+
+@both_adapters
+@pytest.mark.parametrize("commands, result", [
+    (f"refuse setuid;try setuid {UNUSED_UID}", "EPERM"),
+    (f"{OUTRANK};setuid {UNUSED_UID};capset;try setuid {UNUSED_UID}", "ok"),
+    (f"{OUTRANK};idler;try setuid {UNUSED_UID}", "EAGAIN"),
+], ids=["seccomp", "other ids", "another thread"])
+def test_a_stalled_spare_never_makes_setuid_abort(lab, adapter, commands, result):
+    assert beside_a_stalled_spare(lab, serve_patiently(lab, adapter), commands) == result
+
+
+def test_setuid_beside_a_stalled_spare_reaches_every_thread(lab):
+    server = serve_patiently(lab, "shed_epoll")
+    first, second = clients(server, 2)
+    gate = stall(lab, server, first, f"{{}};idler;capset ids;setuid {UNUSED_UID}")
+    stall(lab, server, second)
+    gate.open()
+    hear(first)
+    assert {uid for tid in threads(server.pid)
+            for uid in status_of(server.pid, tid, "Uid")} == {str(UNUSED_UID)}
+
+
+def test_setuid_on_a_spare_that_dropped_its_capabilities_fails(lab):
+    server = serve_patiently(lab, "shed_epoll")
+    assert on_spare(lab, server, f"capset;try setuid {UNUSED_UID}").text == "EPERM"

@@ -3,10 +3,13 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <limits.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
+#include <linux/landlock.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -23,6 +26,7 @@
 #include "server.h"
 
 static __thread char said[128];
+static pthread_mutex_t shared_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void script_say(const char *format, ...)
 {
@@ -76,12 +80,75 @@ static void change_user(int fd, const char *uid)
 	CHECK(setuid(server_number(uid)));
 }
 
-static void drop_capabilities(int fd, const char *unused)
+static void say_result(int result)
+{
+	script_say("%s", result < 0 ? strerrorname_np(errno) : "ok");
+}
+
+static int call_with_id(const char *name, gid_t id)
+{
+	return !strcmp(name, "setuid")	  ? setuid(id) :
+	       !strcmp(name, "setgid")	  ? setgid(id) :
+	       !strcmp(name, "seteuid")	  ? seteuid(id) :
+	       !strcmp(name, "setegid")	  ? setegid(id) :
+	       !strcmp(name, "setreuid")  ? setreuid(id, id) :
+	       !strcmp(name, "setregid")  ? setregid(id, id) :
+	       !strcmp(name, "setresuid") ? setresuid(id, id, id) :
+	       !strcmp(name, "setresgid") ? setresgid(id, id, id) :
+	       !strcmp(name, "setgroups") ? setgroups(1, &id) :
+					    initgroups("no such user", id);
+}
+
+/* Takes the name of a set*id() call and an id. */
+static void try_ids(int fd, const char *call)
+{
+	char name[16];
+
+	snprintf(name, sizeof(name), "%.*s", (int)strcspn(call, " "), call);
+	say_result(call_with_id(name, server_number(call + strlen(name) + 1)));
+}
+
+/* Leaves none, or with "ids" those that change ids. */
+static void set_capabilities(int fd, const char *which)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[2] = { 0 };
+	unsigned int kept = *which ? CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID) : 0;
+	struct __user_cap_data_struct sets[2] = { { .effective = kept, .permitted = kept } };
 
-	CHECK(syscall(SYS_capset, &header, none));
+	CHECK(syscall(SYS_capset, &header, sets));
+}
+
+static void keep_capabilities(int fd, const char *unused)
+{
+	CHECK(prctl(PR_SET_KEEPCAPS, 1L));
+}
+
+/* Says why not, if the kernel has no Landlock. */
+static void forbid_listing(int fd, const char *unused)
+{
+	struct landlock_ruleset_attr rules = { .handled_access_fs = LANDLOCK_ACCESS_FS_READ_DIR };
+	int ruleset = syscall(SYS_landlock_create_ruleset, &rules, sizeof(rules), 0);
+
+	say_result(ruleset < 0 ? -1 : CHECK(syscall(SYS_landlock_restrict_self, ruleset, 0)));
+}
+
+static void open_root(int fd, const char *unused)
+{
+	say_result(open("/", O_RDONLY | O_CLOEXEC));
+}
+
+static void *idle(void *unused)
+{
+	for (;;)
+		pause();
+	return NULL;
+}
+
+static void start_idler(int fd, const char *unused)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, idle, NULL);
 }
 
 static void refuse_number(unsigned int number)
@@ -106,6 +173,8 @@ static void refuse_call(int fd, const char *name)
 		refuse_number(SYS_memfd_create);
 	} else if (!strcmp(name, "eventfd")) {
 		refuse_number(SYS_eventfd2);
+	} else if (!strcmp(name, "setuid")) {
+		refuse_number(SYS_setuid);
 	} else {
 		refuse_number(SYS_acct);
 	}
@@ -116,6 +185,33 @@ static void limit_threads(int fd, const char *count)
 	struct rlimit limit = { server_number(count), server_number(count) };
 
 	CHECK(setrlimit(RLIMIT_NPROC, &limit));
+}
+
+static void take_lock(void)
+{
+	pthread_mutex_lock(&shared_lock);
+}
+
+static void release_lock(void)
+{
+	pthread_mutex_unlock(&shared_lock);
+}
+
+static void prepare_to_fork(void)
+{
+	dprintf(STDOUT_FILENO, "forking\n");
+	take_lock();
+}
+
+/* As a library with a lock of its own does. */
+static __attribute__((constructor)) void guard_lock(void)
+{
+	pthread_atfork(prepare_to_fork, release_lock, release_lock);
+}
+
+static void use_lock(int fd, const char *how)
+{
+	(strcmp(how, "take") ? release_lock : take_lock)();
 }
 
 /* As a careful parent does, the child closes all that it inherited. */
@@ -165,6 +261,11 @@ static void close_from(int fd, const char *lowest)
 	closefrom(server_number(lowest));
 }
 
+static void unshare_descriptors(int fd, const char *unused)
+{
+	CHECK(close_range(INT_MAX, INT_MAX, CLOSE_RANGE_UNSHARE));
+}
+
 static void exit_with(int fd, const char *status)
 {
 	exit(server_number(status));
@@ -173,17 +274,24 @@ static void exit_with(int fd, const char *status)
 static const struct script_command commands[] = {
 	{ "/", serve_page },
 	{ "block-signal", block_signal },
-	{ "capset", drop_capabilities },
+	{ "capset", set_capabilities },
 	{ "close-strangers", close_strangers },
 	{ "closefrom", close_from },
 	{ "daemonise", daemonise },
 	{ "exit", exit_with },
 	{ "fd", say_descriptor },
 	{ "helper", run_helper },
+	{ "idler", start_idler },
+	{ "keepcaps", keep_capabilities },
+	{ "landlock", forbid_listing },
 	{ "limit-threads", limit_threads },
+	{ "lock", use_lock },
+	{ "open-root", open_root },
 	{ "refuse", refuse_call },
 	{ "setuid", change_user },
 	{ "status", say_status },
+	{ "try", try_ids },
+	{ "unshare-descriptors", unshare_descriptors },
 	{ 0 },
 };
 

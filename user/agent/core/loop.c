@@ -35,6 +35,7 @@ struct loop *loop_open(const struct adapter *adapter, int epfd)
 		return NULL;
 	}
 	loop->adapter = adapter;
+	loop->uses++;
 	loop->refusal = registry_refusal();
 	loop->dispatcher = loop_owner(loop);
 	loop_set_instance(loop, epfd);

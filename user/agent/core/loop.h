@@ -72,6 +72,7 @@ struct loop {
 	pthread_mutex_t lock;
 	pthread_cond_t changed; /* a handler returned, or a spare has something to look at */
 	unsigned int id;
+	unsigned int uses; /* how often it has been opened */
 	const struct adapter *_Atomic adapter; /* NULL once the loop is closed */
 	int epfd;
 	bool inherited; /* across fork, and not waited on since: the instance is the parent's */

@@ -12,7 +12,9 @@
 	X(close) X(close_range) X(closefrom) X(fclose) X(pclose) \
 	X(dup) X(dup2) X(dup3) X(fcntl) \
 	X(pthread_sigmask) X(sigprocmask) \
-	X(capset) X(prctl) X(setfsgid) X(setfsuid) X(setns) X(syscall) X(unshare)
+	X(capset) X(prctl) X(setfsgid) X(setfsuid) X(setns) X(syscall) X(unshare) \
+	X(initgroups) X(setegid) X(seteuid) X(setgid) X(setgroups) X(setregid) X(setresgid) \
+	X(setresuid) X(setreuid) X(setuid)
 /* clang-format on */
 
 #define DECLARE_REAL(name) extern void *_Atomic real_##name __attribute__((visibility("hidden")));

@@ -23,6 +23,7 @@ static atomic_uint loop_count;
 static _Atomic pid_t process;
 static _Atomic enum loopwatch_reason refusal;
 static pthread_key_t owner_key;
+static bool watches_forks;
 static __thread bool locked_for_fork;
 
 static struct fd_entry *entry_to_read(int fd)
@@ -107,8 +108,7 @@ static void visit_range(unsigned int first, unsigned int end,
 
 	for (unsigned int id = first; id < end; id++) {
 		loop_lock(loops[id]);
-		if (loops[id]->adapter)
-			visit(loops[id], arg);
+		visit(loops[id], arg);
 		loop_unlock(loops[id]);
 	}
 	errno = saved_errno;
@@ -220,16 +220,32 @@ static void after_fork_in_child(void)
 {
 	if (!locked_for_fork)
 		return;
-	process = getpid();
+	if (process)
+		process = getpid();
 	for (unsigned int id = 0; id < loop_count; id++)
 		loop_after_fork(loops[id]);
 	after_fork();
 }
 
+static void install_fork_handlers(void)
+{
+	watches_forks = !pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+/*
+ * At load, so that the program's own handlers take their locks before the loops are locked. Another
+ * thread may hold one of those while it calls close() or epoll_ctl().
+ */
+__attribute__((constructor)) void registry_watch_forks(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, install_fork_handlers);
+}
+
 static bool set_up_process(void)
 {
-	if (!process && !pthread_key_create(&owner_key, owner_ends) &&
-	    !pthread_atfork(before_fork, after_fork, after_fork_in_child))
+	if (!process && watches_forks && !pthread_key_create(&owner_key, owner_ends))
 		process = getpid();
 	return process;
 }
@@ -260,6 +276,7 @@ struct loop *registry_lock_free_loop(void)
 {
 	struct loop *found = NULL;
 
+	registry_watch_forks();
 	pthread_mutex_lock(&growth_lock);
 	for (unsigned int id = 0; !found && set_up_process() && (id < loop_count || add_loop());
 	     id++) {

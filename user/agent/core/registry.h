@@ -18,8 +18,10 @@ struct fd_range {
 
 /* A loop that is not in use, locked, or NULL. */
 struct loop *registry_lock_free_loop(void);
-/* Locks each open loop in turn. Does nothing where that is unsafe, as in a vfork child. */
+/* Locks each loop in turn, even closed. Does nothing where that is unsafe, as in a vfork child. */
 void registry_visit(void (*visit)(struct loop *loop, void *arg), void *arg);
+/* Installs the core's fork handlers, once. Those that are installed later prepare before them. */
+void registry_watch_forks(void);
 /* This thread owns a loop, and will give it up when it ends. */
 void registry_note_owner(void);
 /* Refuses every loop, now and to come. */

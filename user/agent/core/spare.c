@@ -179,15 +179,28 @@ static bool create_thread(struct worker *spare)
 	return created;
 }
 
+bool spare_exists(struct worker *spare)
+{
+	if (!spare->present && spare->tid && tgkill(getpid(), spare->tid, 0))
+		spare->tid = 0;
+	return spare->present || spare->tid;
+}
+
+static struct worker *find_vacancy(struct loop *loop)
+{
+	for (unsigned int i = 1; i < LOOPWATCH_BLOCK_THREADS; i++)
+		if (!spare_exists(&loop->workers[i]))
+			return &loop->workers[i];
+	return NULL;
+}
+
 bool spare_start(struct loop *loop)
 {
-	struct worker *spare = &loop->workers[1];
+	struct worker *spare = loop->spares < settings_get()->spares ? find_vacancy(loop) : NULL;
 
 	loop->block->obstacle = LOOPWATCH_REASON_SPARES_BUSY;
-	if (loop->spares >= settings_get()->spares || loop->threads == LOOPWATCH_BLOCK_THREADS - 1)
+	if (!spare)
 		return false;
-	while (spare->present)
-		spare++;
 	spare->era = loop->era;
 	spare->present = create_thread(spare);
 	loop->block->obstacle = spare->present ? LOOPWATCH_REASON_NONE : LOOPWATCH_REASON_NO_THREAD;
@@ -210,11 +223,7 @@ void spare_retire_all(struct loop *loop)
 
 static bool is_leaving(struct worker *spare)
 {
-	if (spare->present)
-		return worker_is_retired(spare) && !spare->in_handler;
-	if (spare->tid && tgkill(getpid(), spare->tid, 0))
-		spare->tid = 0;
-	return spare->tid;
+	return spare_exists(spare) && worker_is_retired(spare) && !spare->in_handler;
 }
 
 /* The wait has a limit, because a spare may need something that the caller holds. */

@@ -8,6 +8,8 @@ extern __thread struct worker *spare_self;
 
 /* What a spare needs to run whatever this thread can. */
 size_t spare_stack_size(void);
+/* Whether the kernel has its thread, which outlasts `present` by a moment. */
+bool spare_exists(struct worker *spare);
 /* Starts one with this thread's privileges. On failure the block says why. */
 bool spare_start(struct loop *loop);
 /* No present spare starts another handler. */

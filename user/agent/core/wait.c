@@ -34,6 +34,7 @@ struct wait wait_with_timeout(const struct wait *wait, int timeout_ms)
 
 static int wait_unlocked(struct loop *loop, struct worker *owner, const struct wait *wait)
 {
+	unsigned int uses = loop->uses;
 	int epfd = loop->epfd, count;
 	struct wait brief;
 
@@ -45,6 +46,9 @@ static int wait_unlocked(struct loop *loop, struct worker *owner, const struct w
 	loop_unlock(loop);
 	count = ask_kernel(epfd, wait);
 	loop_lock(loop);
+	/* Another thread has closed the instance, and this is now some other instance's loop. */
+	if (loop->uses != uses)
+		return -EINTR;
 	if (owner && owner->present)
 		worker_start_iteration(owner);
 	return count;

@@ -89,6 +89,9 @@ int pclose(FILE *stream)
 
 int close_range(unsigned int first, unsigned int last, int flags)
 {
+	/* Spares would be left with the old table of descriptors. */
+	if (flags & CLOSE_RANGE_UNSHARE)
+		hook_confining();
 	if (!(flags & ~CLOSE_RANGE_UNSHARE))
 		registry_forget(first, last, forget);
 	return LIBC(close_range)(first, last, flags);

@@ -1,5 +1,4 @@
-/* A duplicate of a declared instance holds the same tokens, so it is another number for its loop.
- */
+/* A duplicate of a declared instance holds the same tokens, so it names the same loop. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -9,56 +8,56 @@
 #include "hooks.h"
 
 struct duplication {
-	int old, new;
+	int from, to;
 };
 
 static void add_number(struct loop *loop, void *arg)
 {
 	const struct duplication *duplication = arg;
 
-	if (registry_instance(duplication->old) == loop && loop->adapter->program_owns_epoll)
-		registry_set_instance(duplication->new, loop);
+	if (registry_instance(duplication->from) == loop && loop->adapter->program_owns_epoll)
+		registry_set_instance(duplication->to, loop);
 }
 
-static int duplicated(int old, int new)
+static int duplicated(int from, int to)
 {
-	if (new < 0 || new == old)
-		return new;
-	if (registry_instance(old)) {
-		registry_visit(add_number, &(struct duplication){ old, new });
+	if (to < 0 || to == from)
+		return to;
+	if (registry_instance(from)) {
+		registry_visit(add_number, &(struct duplication){ from, to });
 	} else {
-		registry_add_trait(old, FD_IN_USE);
-		registry_add_trait(new, FD_IN_USE);
+		registry_add_trait(from, FD_IN_USE);
+		registry_add_trait(to, FD_IN_USE);
 	}
-	return new;
+	return to;
 }
 
-int dup(int old)
+int dup(int from)
 {
-	return duplicated(old, LIBC(dup)(old));
+	return duplicated(from, LIBC(dup)(from));
 }
 
 /* A duplication that is going to fail closes nothing. */
-static void before_replacing(int old, int new)
+static void before_replacing(int from, int to)
 {
 	int saved_errno = errno;
 
-	if (old != new &&registry_knows(new) && LIBC(fcntl)(old, F_GETFD) >= 0)
-		hook_closing(new);
+	if (from != to && registry_knows(to) && LIBC(fcntl)(from, F_GETFD) >= 0)
+		hook_closing(to);
 	errno = saved_errno;
 }
 
-int dup2(int old, int new)
+int dup2(int from, int to)
 {
-	before_replacing(old, new);
-	return duplicated(old, LIBC(dup2)(old, new));
+	before_replacing(from, to);
+	return duplicated(from, LIBC(dup2)(from, to));
 }
 
-int dup3(int old, int new, int flags)
+int dup3(int from, int to, int flags)
 {
 	if (!(flags & ~O_CLOEXEC))
-		before_replacing(old, new);
-	return duplicated(old, LIBC(dup3)(old, new, flags));
+		before_replacing(from, to);
+	return duplicated(from, LIBC(dup3)(from, to, flags));
 }
 
 bool hook_command_duplicates(int command)

@@ -1,6 +1,6 @@
 /*
  * What a thread can change for itself alone, and a spare must follow: its signal mask and its
- * privileges. libc's own set*id() calls reach every thread, and need no help.
+ * privileges. libc's own set*id() calls reach every thread, and are in ids.c.
  */
 #include <linux/capability.h>
 #include <sched.h>
@@ -29,7 +29,7 @@ int sigprocmask(int how, const sigset_t *restrict mask, sigset_t *restrict old)
 
 /*
  * The owner starts a new spare at its next wait, which inherits what it has by then. The old ones
- * must be gone first: libc aborts if a set*id() call succeeds on one thread and fails on another.
+ * should be gone first, even a closed loop's: some of these calls fail if there is another thread.
  */
 static void confine(struct loop *loop, void *arg)
 {
@@ -38,8 +38,8 @@ static void confine(struct loop *loop, void *arg)
 	} else if (loop_is_mine(loop)) {
 		spare_retire_all(loop);
 		loop->block->obstacle = LOOPWATCH_REASON_CONFINED;
-		spare_await_retired(loop);
 	}
+	spare_await_retired(loop);
 }
 
 void hook_confining(void)

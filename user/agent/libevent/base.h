@@ -12,8 +12,8 @@ struct base {
 	struct loop *loop;
 	pthread_mutex_t baton;
 	atomic_bool looping; /* a thread is in event_base_loop() */
-	atomic_bool
-		driven; /* the last event_base_loop() was the adapter's, which keeps these two: */
+	/* The last event_base_loop() was the adapter's, which then keeps `broke` and `exiting`. */
+	atomic_bool driven;
 	atomic_bool broke;
 	atomic_bool exiting;
 

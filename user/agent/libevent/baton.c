@@ -1,5 +1,6 @@
 #include "baton.h"
 
+#include "../core/registry.h"
 #include "base.h"
 
 __thread struct turn turn;
@@ -49,17 +50,15 @@ static void after_fork(void)
 	baton_put_back(&taken_for_fork);
 }
 
-/* Registered after the core's handlers, so it runs before them. */
-static void watch_for_fork(void)
+/* So that a fork takes the program's locks, then the baton, then the loops' locks. */
+static __attribute__((constructor)) void watch_forks(void)
 {
+	registry_watch_forks();
 	pthread_atfork(before_fork, after_fork, after_fork);
 }
 
 void baton_begin_turn(struct base *base, struct worker *worker)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, watch_for_fork);
 	turn.worker = worker;
 	turn.base = base;
 	baton_take();

@@ -25,8 +25,7 @@ static void queue_call(struct base *base, struct task *task, const struct event 
 		CALL_RESULT(&call) |= CALL_RESULT(&task->call);
 	if (!task->member.queued || call.callee.role >= ROLE_FINALIZER)
 		task->calls = 0;
-	/* libevent counts a signal's deliveries down, and drops the rest when the pass is broken.
-	 */
+	/* libevent counts a signal's deliveries down, and drops the rest if the pass is broken. */
 	if (event && event->ev_events & EV_SIGNAL)
 		task->calls += 1 + event->ev_.ev_signal.ev_ncalls;
 	else if (!merges)

@@ -47,8 +47,7 @@ struct task_table {
 extern __thread bool task_in_resolver;
 
 struct task *task_find(struct base *base, const void *key);
-/* Makes it, without a tree, if there is none. If that fails, shedding stops and NULL is returned.
- */
+/* Makes it, without a tree, if there is none. On failure shedding stops and NULL is returned. */
 struct task *task_get(struct base *base, const void *key);
 void task_forget(struct base *base, const void *key);
 void task_forget_all(struct base *base);

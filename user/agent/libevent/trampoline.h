@@ -8,8 +8,7 @@
 
 #include <stdbool.h>
 
-/* Every function that is wrapped takes at most six integers or pointers, and returns one or none.
- */
+/* Every wrapped function takes at most six integers or pointers, and returns one or none. */
 typedef long any_function(long, long, long, long, long, long);
 
 enum role {
