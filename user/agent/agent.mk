@@ -2,7 +2,7 @@
 
 AGENT_SRCS := $(wildcard user/agent/*.c user/agent/*/*.c)
 AGENT_OBJS := $(AGENT_SRCS:user/agent/%.c=$(BUILD)/agent/%.o)
-AGENT_CFLAGS = $(BASE_CFLAGS) -fPIC -fno-semantic-interposition -ftls-model=initial-exec -flto=auto
+AGENT_CFLAGS = $(BASE_CFLAGS) -fPIC -fno-plt -fno-semantic-interposition -ftls-model=initial-exec -flto=auto
 AGENT_LDFLAGS := -shared -pthread -flto=auto -Wl,--version-script=user/agent/exports.map \
 	-Wl,-soname,libloopwatch.so,-z,relro,-z,now,-z,nodelete
 

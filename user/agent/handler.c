@@ -27,7 +27,6 @@ int loopwatch_group(int epfd, int fd, const char *name);
 static struct declaration {
 	loopwatch_handler *handler;
 	void *arg;
-	bool shared; /* a second thread has waited */
 } declarations[REGISTRY_LOOPS];
 
 /* An event that was registered behind the agent's back waits in a descriptor of its own. */
@@ -42,7 +41,7 @@ static struct descriptor *stand_in_for(const struct epoll_event *event)
 	return descriptor;
 }
 
-static int collect(struct loop *loop, struct worker *worker, struct wait wait)
+static OUT_OF_LINE int collect(struct loop *loop, struct worker *worker, struct wait wait)
 {
 	struct descriptor *sources[BATCH_SIZE];
 	struct epoll_event events[BATCH_SIZE];
@@ -120,7 +119,7 @@ static int hand_out(struct worker *owner, const struct wait *wait)
  * Once a second thread has waited, there is no telling when a handler returns. The first may never
  * wait again, so nothing is held for it.
  */
-static int share_out(struct loop *loop, const struct wait *wait)
+static OUT_OF_LINE int share_out(struct loop *loop, const struct wait *wait)
 {
 	struct member *member;
 	int count = 0;
@@ -136,7 +135,7 @@ static int share_out(struct loop *loop, const struct wait *wait)
 	return deliver(member, wait->events) ? 1 : count < 0 ? count : 0;
 }
 
-static int wait_for_program(struct loop *loop, const struct wait *wait)
+static __attribute__((flatten)) int wait_for_program(struct loop *loop, const struct wait *wait)
 {
 	struct worker *owner = NULL;
 	int count;
@@ -144,9 +143,9 @@ static int wait_for_program(struct loop *loop, const struct wait *wait)
 	if (wait->capacity <= 0 || !wait->events)
 		return wait_as_outsider(loop, wait);
 	loop_lock(loop);
-	if (loop->adapter && !spare_self && !declarations[loop->id].shared)
+	if (loop->adapter && !spare_self && !loop->shared)
 		owner = loop_own(loop);
-	declarations[loop->id].shared = !owner;
+	loop->shared = !owner;
 	count = owner ? hand_out(owner, wait) : share_out(loop, wait);
 	loop_unlock(loop);
 	return count;

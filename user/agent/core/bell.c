@@ -50,7 +50,7 @@ void bell_remove(struct loop *loop)
 	loop->bell = -1;
 }
 
-void bell_wake_dispatcher(struct loop *loop)
+OUT_OF_LINE void bell_wake_dispatcher(struct loop *loop)
 {
 	if (control(loop, EPOLL_CTL_MOD, EPOLLOUT))
 		return;
@@ -60,7 +60,7 @@ void bell_wake_dispatcher(struct loop *loop)
 }
 
 /* If the bell that it polls is gone, an event in the instance is the next best thing. */
-void bell_recall(struct loop *loop)
+OUT_OF_LINE void bell_recall(struct loop *loop)
 {
 	uint64_t one = 1;
 

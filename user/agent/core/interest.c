@@ -34,7 +34,7 @@ static void unlist(struct loop *loop, struct descriptor *descriptor)
 }
 
 /* Tells the kernel what the program last asked for. */
-static void reconcile(struct loop *loop, struct descriptor *descriptor)
+static OUT_OF_LINE void reconcile(struct loop *loop, struct descriptor *descriptor)
 {
 	uint32_t events = descriptor->request.events;
 

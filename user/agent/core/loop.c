@@ -36,6 +36,7 @@ struct loop *loop_open(const struct adapter *adapter, int epfd)
 	}
 	loop->adapter = adapter;
 	loop->uses++;
+	loop->shared = false;
 	loop->refusal = registry_refusal();
 	loop->dispatcher = loop_owner(loop);
 	loop_set_instance(loop, epfd);
@@ -96,7 +97,7 @@ void loop_tidy(struct loop *loop)
 }
 
 /* The first spare must be there before the first stall, but the kernel may refuse its parts. */
-static void provide(struct loop *loop)
+static OUT_OF_LINE void provide(struct loop *loop)
 {
 	uint64_t now_ns = loop_now_ns();
 
@@ -109,13 +110,13 @@ static void provide(struct loop *loop)
 	loop->retry_ns = now_ns + RETRY_NS;
 }
 
-static void read_signal_mask(struct loop *loop)
+static OUT_OF_LINE void read_signal_mask(struct loop *loop)
 {
 	LIBC(pthread_sigmask)(SIG_BLOCK, NULL, &loop->signal_mask);
 	loop->signal_mask_changes = loop_signal_mask_changes;
 }
 
-static void become_owner(struct loop *loop)
+static OUT_OF_LINE void become_owner(struct loop *loop)
 {
 	struct worker *owner = loop_owner(loop);
 

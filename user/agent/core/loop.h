@@ -19,6 +19,9 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
+/* Keeps a function out of the handler adapter's path for each event, which is inlined whole. */
+#define OUT_OF_LINE __attribute__((noinline))
+
 struct loop;
 struct wait;
 
@@ -67,43 +70,47 @@ struct sighting {
 	bool dozing; /* it sleeps until the next handler starts */
 };
 
-/* Loops are never freed, only reused, so a stale pointer can always be locked. */
+/*
+ * Loops are never freed, only reused, so a stale pointer can always be locked. What each event
+ * needs comes first: a handler's system calls leave none of it in the nearest cache.
+ */
 struct loop {
 	pthread_mutex_t lock;
-	pthread_cond_t changed; /* a handler returned, or a spare has something to look at */
-	unsigned int id;
-	unsigned int uses; /* how often it has been opened */
 	const struct adapter *_Atomic adapter; /* NULL once the loop is closed */
-	int epfd;
-	bool inherited; /* across fork, and not waited on since: the instance is the parent's */
+	_Atomic int epfd;
 	enum loopwatch_reason refusal;
-	struct loopwatch_block *block; /* from the first wait */
-	struct loopwatch_block private_block; /* if the kernel refuses a shared one */
-
-	struct worker workers[LOOPWATCH_BLOCK_THREADS];
+	int bell;
+	bool inherited; /* across fork, and not waited on since: the instance is the parent's */
+	bool shared; /* a second thread has waited on it */
+	unsigned int signal_mask_changes;
 	struct worker *dispatcher;
-	struct worker *sentry; /* the parked spare that listens for alarms */
-	struct worker *poller; /* the spare that is waiting for events */
-	unsigned int era; /* spares of an earlier one retire */
 	unsigned int spares; /* of this era */
-	unsigned int threads; /* spares of any era */
 	unsigned int running; /* workers that are in a handler */
 	uint64_t relieved; /* a bit for each worker that lost the loop to a spare in this handler */
 	uint64_t returns; /* of handlers, so far */
-	uint64_t retry_ns; /* when to try again for what the kernel refused */
-	sigset_t signal_mask; /* the owner's */
-	unsigned int signal_mask_changes;
-	size_t stack_size; /* the owner's */
-	struct sighting sighting;
-	int bell;
-
 	TAILQ_HEAD(, member) queue; /* collected and not yet handled, oldest first */
 	TAILQ_HEAD(, descriptor) masked, behind;
+	struct sighting sighting;
+	struct worker workers[LOOPWATCH_BLOCK_THREADS];
+
+	unsigned int id;
+	unsigned int uses; /* how often it has been opened */
+	struct loopwatch_block *block; /* from the first wait */
 	struct descriptor **descriptors; /* by number */
 	unsigned int descriptor_count;
 	void *groups; /* by name, for tsearch() */
 	struct group *abandoned_groups;
 	struct tree *free_trees;
+
+	pthread_cond_t changed; /* a handler returned, or a spare has something to look at */
+	struct worker *sentry; /* the parked spare that listens for alarms */
+	struct worker *poller; /* the spare that is waiting for events */
+	unsigned int era; /* spares of an earlier one retire */
+	unsigned int threads; /* spares of any era */
+	uint64_t retry_ns; /* when to try again for what the kernel refused */
+	sigset_t signal_mask; /* the owner's */
+	size_t stack_size; /* the owner's */
+	struct loopwatch_block private_block; /* if the kernel refuses a shared one */
 };
 
 /* How many loop locks this thread holds. A signal handler that finds any must not take one. */

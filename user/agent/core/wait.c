@@ -80,7 +80,7 @@ int wait_collect(struct loop *loop, struct worker *worker, const struct wait *wa
 	return count < 0 ? count : kept;
 }
 
-int wait_as_outsider(struct loop *loop, const struct wait *wait)
+OUT_OF_LINE int wait_as_outsider(struct loop *loop, const struct wait *wait)
 {
 	int count;
 

@@ -6,6 +6,7 @@
 #include "../core/registry.h"
 #include "../core/settings.h"
 #include "../core/wait.h"
+#include "../core/worker.h"
 #include "hooks.h"
 
 __thread void (*hook_epoll_created)(int epfd);
@@ -58,6 +59,14 @@ int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
 	return finish(err, saved_errno);
 }
 
+/* A thread mostly waits on the loop that it has just served, and the registry's tables are cold. */
+static struct loop *find_loop(int epfd)
+{
+	struct loop *last = worker_last_loop;
+
+	return last && last->epfd == epfd ? last : registry_instance(epfd);
+}
+
 static int wait_on(struct loop *loop, const struct wait *wait)
 {
 	const struct adapter *adapter = loop->adapter;
@@ -84,7 +93,7 @@ static void explain_forwarding(void)
 
 int epoll_wait(int epfd, struct epoll_event *events, int capacity, int timeout_ms)
 {
-	struct loop *loop = registry_instance(epfd);
+	struct loop *loop = find_loop(epfd);
 
 	if (loop)
 		return wait_on(loop, &(struct wait){ WAIT_PLAIN, events, capacity, timeout_ms, NULL,
@@ -96,7 +105,7 @@ int epoll_wait(int epfd, struct epoll_event *events, int capacity, int timeout_m
 int epoll_pwait(int epfd, struct epoll_event *events, int capacity, int timeout_ms,
 		const sigset_t *mask)
 {
-	struct loop *loop = registry_instance(epfd);
+	struct loop *loop = find_loop(epfd);
 
 	if (loop)
 		return wait_on(loop, &(struct wait){ WAIT_MASKED, events, capacity, timeout_ms,
@@ -108,7 +117,7 @@ int epoll_pwait(int epfd, struct epoll_event *events, int capacity, int timeout_
 int epoll_pwait2(int epfd, struct epoll_event *events, int capacity, const struct timespec *timeout,
 		 const sigset_t *mask)
 {
-	struct loop *loop = registry_instance(epfd);
+	struct loop *loop = find_loop(epfd);
 
 	if (loop)
 		return wait_on(loop,
