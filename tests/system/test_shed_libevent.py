@@ -73,6 +73,22 @@ def test_a_timeout_that_the_stalled_handler_withdraws_does_not_fire(lab, command
     assert ask(slow, "serial").text == "0"
 
 
+@pytest.mark.parametrize("withdrawal", ["timeout 0", "timeout 60000"])
+def test_a_timeout_is_withdrawn_from_a_batch_that_a_stalled_spare_has_begun(lab, withdrawal):
+    server = serve(lab, "shed_libevent", LOOPWATCH_SPARES=1, LOOPWATCH_WATCHDOG="100ms")
+    slow, first, second = clients(server, 3)
+    gates = [stall(lab, server, slow, "timeout 20;{};" + withdrawal), stall(lab, server, first)]
+    # The spare's next batch is this request, and behind it the timeout.
+    last_gate = Gate(lab, server)
+    second.send(last_gate.path)
+    assert stays_silent(second)
+    gates[1].open()
+    last_gate.wait()
+    gates[0].open()
+    assert [hear(slow).text, ask(slow, "serial").text] == ["", "0"]
+    assert stays_silent(slow)
+
+
 def test_a_held_descriptor_with_data_does_not_time_out(lab):
     server = serve(lab, "shed_libevent")
     slow, other = clients(server, 2)

@@ -116,6 +116,23 @@ static bool withdraw_timeout(struct base *base, struct task *task)
 	return true;
 }
 
+/*
+ * The same for a timeout that came during the calling handler, and is still in libevent's own queue.
+ * Adding the event there would cancel the call, and not watch the descriptor again.
+ */
+static bool withdraw_uncaptured_timeout(struct base *base, struct event *event)
+{
+	bool overtaken;
+
+	if (base != turn.base || !(event->ev_evcallback.evcb_flags & EVLIST_ACTIVE) ||
+	    event->ev_res != EV_TIMEOUT)
+		return false;
+	loop_lock(base->loop);
+	overtaken = base->loop->dispatcher != turn.worker;
+	loop_unlock(base->loop);
+	return overtaken && !REAL(event_del_noblock)(event);
+}
+
 /* Returns false if the event is due to be called and then deleted, which adding does not change. */
 static bool prepare_to_add(struct base *base, const struct event *event, bool rescheduled)
 {
@@ -137,6 +154,8 @@ int events_add(struct event *event, const struct timeval *timeout)
 	struct base *base = base_of(event);
 	int err = 0;
 
+	if (base && timeout)
+		withdraw_uncaptured_timeout(base, event);
 	if (!base || prepare_to_add(base, event, timeout))
 		err = REAL(event_add)(event, timeout);
 	events_announce_change(base);
@@ -153,10 +172,11 @@ int event_remove_timer(struct event *event)
 		loop_lock(base->loop);
 		withdrawn = withdraw_timeout(base, task_find(base, event));
 		loop_unlock(base->loop);
+		withdrawn |= withdraw_uncaptured_timeout(base, event);
 	}
-	/* The timeout that has now not happened had deleted the event. */
+	/* The timeout had deleted the event. Its period is forgotten only if a timer is pending. */
 	if (withdrawn)
-		REAL(event_add)(event, NULL);
+		REAL(event_add)(event, &(struct timeval){ .tv_sec = 1 });
 	return REAL(event_remove_timer)(event);
 }
 
