@@ -72,6 +72,16 @@ def test_a_bad_reload_leaves_the_old_settings_in_force(lab, bad, words):
     provoke(server.connect(), service.watch, "sleep 60")
 
 
+def test_a_reload_that_names_a_process_that_is_gone_leaves_the_watch_alone(lab):
+    gone, server = lab.serve("epoll_loop"), lab.serve("epoll_loop")
+    config = f"pid = {gone.pid}, {server.pid}"
+    service = Service(lab, config)
+    gone.close()
+    service.reload(config)
+    provoke(server.connect(), service.watch, "sleep 60")
+    assert len(service.watch.records("start")) == 1
+
+
 def test_a_restart_keeps_the_earlier_recording(lab):
     server = lab.serve("epoll_loop")
     for _ in range(2):

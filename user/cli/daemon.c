@@ -10,6 +10,7 @@
 #include "cli/invocation.h"
 #include "cli/session.h"
 #include "config/file.h"
+#include "probe/targets.h"
 
 static const struct usage usage = {
 	.command = "daemon",
@@ -63,6 +64,16 @@ static int switch_to(struct daemon *daemon, struct settings *fresh)
 	return 0;
 }
 
+/* Before the old watch ends: it could not be started again if one of its PIDs is gone. */
+static int check_targets(const struct settings *settings)
+{
+	struct targets *targets = NULL;
+	int err = targets_open(settings->watch.rules, settings->watch.rule_count, &targets);
+
+	targets_close(targets);
+	return err;
+}
+
 /* Fails only if nothing is being watched any more. */
 static int reload(struct daemon *daemon)
 {
@@ -71,7 +82,8 @@ static int reload(struct daemon *daemon)
 
 	if (!daemon->path)
 		diag("nothing to reload. Start the daemon with --config.");
-	else if (config_read(daemon->path, daemon->overrides, &fresh) < 0)
+	else if (config_read(daemon->path, daemon->overrides, &fresh) < 0 ||
+		 check_targets(fresh) < 0)
 		say_not_reloaded(daemon);
 	else
 		err = switch_to(daemon, fresh);

@@ -1,2 +1,0 @@
-# evhttp, because other HTTP servers load a TLS library, which costs megabytes in every command.
-PKGS += libevent_core libevent_extra
