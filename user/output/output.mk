@@ -1,4 +1,6 @@
-PKGS += yajl libzstd libxxhash libprotobuf-c zlib
+PKGS += yajl libzstd libxxhash libprotobuf-c zlib ncursesw
+# evhttp, because other HTTP servers load a TLS library, which costs megabytes in every command.
+PKGS += libevent_core libevent_extra
 GENERATED += $(BUILD)/gen/pprof.pb-c.h
 TOOL_OBJS += $(BUILD)/gen/pprof.pb-c.o
 

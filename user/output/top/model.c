@@ -69,7 +69,8 @@ static void advance(struct model *model, uint64_t time_ns)
 	struct tracked_loop *loop;
 
 	if (move.dropped || move.halvings)
-		for_each_value(model->loops, loop) history_move(&loop->view.history, move);
+		for_each_value(model->loops, loop)
+			history_move(&loop->view.history, move);
 }
 
 static void add_start(struct model *model, const struct start *start)
@@ -172,8 +173,7 @@ static void end_round(struct model *model)
 		return;
 	model->window_starts_ns[1] = model->window_starts_ns[0];
 	model->window_starts_ns[0] = time_ns;
-	for_each_value(model->loops, loop)
-	{
+	for_each_value(model->loops, loop) {
 		loop->windows[1] = loop->windows[0];
 		loop->windows[0] = (struct activity_counts){};
 	}
@@ -291,8 +291,7 @@ static GPtrArray *copy_open_stalls(const struct model *model, uint64_t now_ns)
 	GPtrArray *copies = g_ptr_array_new_with_free_func((GDestroyNotify)stall_free);
 	const struct stall *stall;
 
-	for_each_value(model->open_stalls, stall)
-	{
+	for_each_value(model->open_stalls, stall) {
 		struct stall *copy = stall_copy(stall);
 
 		if (now_ns > copy->start_ns)
@@ -323,7 +322,8 @@ struct scene *model_scene(struct model *model, uint64_t now_ns, uint64_t time_ns
 		.lost = model->lost,
 	};
 	g_array_set_clear_func(scene->loops, loop_view_clear);
-	for_each_value(model->loops, loop) copy_loop(model, loop, scene);
+	for_each_value(model->loops, loop)
+		copy_loop(model, loop, scene);
 	g_mutex_unlock(&model->lock);
 	return scene;
 }
