@@ -1,7 +1,10 @@
+#include <linux/mount.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/inotify.h>
+#include <sys/syscall.h>
 
 #include <cmocka.h>
 
@@ -135,6 +138,37 @@ static void a_block_out_of_reach_is_explained(void **state)
 	assert_non_null(strstr(shed_inspect(getpid()).refusal, geteuid() ? "CAP_" : "version"));
 }
 
+static void the_block_of_a_closed_loop_is_no_problem(void **state)
+{
+	struct loopwatch_block *closed = fake_agent_block();
+	const char *refusal;
+
+	closed->magic = 0;
+	refusal = shed_inspect(getpid()).refusal;
+	shed_block_unmap(closed);
+	assert_null(refusal);
+}
+
+/* At the root of a mount that is attached nowhere, a file's path is a slash and its name. */
+static void a_file_that_only_has_a_blocks_name_is_not_opened(void **state)
+{
+	int context = syscall(SYS_fsopen, "tmpfs", 0), opens = inotify_init1(IN_NONBLOCK), fd;
+	g_autofree char *path = NULL;
+	char event[256];
+	void *mapping;
+
+	if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
+		skip();
+	fd = openat(syscall(SYS_fsmount, context, 0, 0), "memfd:" LOOPWATCH_BLOCK_NAME " (deleted)",
+		    O_RDWR | O_CREAT, 0600);
+	mapping = mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0);
+	path = g_strdup_printf("/proc/self/fd/%d", fd);
+	assert_true(inotify_add_watch(opens, path, IN_CLOSE_WRITE) >= 0);
+	assert_true(shed_inspect(getpid()).loaded);
+	munmap(mapping, 1);
+	assert_int_equal(read(opens, event, sizeof(event)), -1);
+}
+
 #define scene_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -150,6 +184,8 @@ int main(void)
 		scene_test(starvation_is_judged_at_each_alarm),
 		scene_test(a_block_that_is_replaced_is_found_during_the_stall),
 		scene_test(inspection_tells_a_refusal),
+		scene_test(the_block_of_a_closed_loop_is_no_problem),
+		cmocka_unit_test(a_file_that_only_has_a_blocks_name_is_not_opened),
 	};
 
 	/* Not even a process's own map_files can be opened without privilege. */

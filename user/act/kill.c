@@ -139,6 +139,11 @@ static bool is_stuck(const struct guarded_loop *loop)
 	return loop->raised && loop->raised == loop->stall;
 }
 
+static bool is_confirmed(const struct guarded_loop *loop, uint64_t now_ns)
+{
+	return is_stuck(loop) && now_ns <= loop->raised_ns + ALARM_FRESH_NS;
+}
+
 /* A process keeps its PID through exec, but not its name. */
 static bool is_still_named(const struct action_loop *facts)
 {
@@ -187,7 +192,7 @@ static const char *object(const struct guarded_loop *loop, const struct stall *s
 		return objection;
 	if (stall->duration_ns < loop->facts.rule->kill_after_ns + loop->guard.held_ns)
 		return "the process was stopped, traced or frozen for part of that time";
-	if (!is_stuck(loop) || loop->raised_ns + ALARM_FRESH_NS < clock_now_ns())
+	if (!is_confirmed(loop, clock_now_ns()))
 		return "the loop may have recovered";
 	return NULL;
 }
@@ -293,7 +298,7 @@ static bool pursue(struct ending *ending, uint64_t now_ns)
 	/* A loop that turns again is shutting down in its own time, or has chosen to go on. */
 	if (loop && !(is_stuck(loop) && loop->signal))
 		return false;
-	if (kill_guard_objection(&ending->guard, now_ns))
+	if (kill_guard_objection(&ending->guard, now_ns) || (loop && !is_confirmed(loop, now_ns)))
 		return true;
 	ending->killed = !send_signal(ending->pidfd, ending->guard.pid, SIGKILL);
 	if (ending->killed && loop)

@@ -34,7 +34,8 @@ static int64_t sum_upwards(const char *membership, const char *hierarchy, const 
 	if (!directory)
 		return !path || g_str_equal(path, "/") ? 0 : -1;
 	/* Above the mount there is no such file. */
-	for (char *end = strchr(directory, '\0'); end; end = strrchr(directory, '/')) {
+	for (char *end = strchr(directory, '\0'); end && end != directory;
+	     end = strrchr(directory, '/')) {
 		*end = '\0';
 		sum += read_number(directory, file, key);
 	}

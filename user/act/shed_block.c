@@ -17,6 +17,10 @@
 /* More than the agent ever makes. */
 #define MAX_BLOCKS 512
 
+#define DENIED "loopwatch needs CAP_CHECKPOINT_RESTORE or CAP_SYS_ADMIN to reach the agent"
+#define OTHER_VERSION \
+	"the agent is not of this version of loopwatch; restart the process with this one"
+
 static const char *const reasons[LOOPWATCH_REASON_COUNT] = {
 	[LOOPWATCH_REASON_OFF] = "LOOPWATCH_SHED is off",
 	[LOOPWATCH_REASON_BAD_SETTING] =
@@ -86,9 +90,31 @@ void shed_block_unmap(struct loopwatch_block *block)
 		munmap(block, sizeof(*block));
 }
 
+/* Any file can be given a memfd's name, but not its device. This asks no FUSE server. */
+static bool is_memfd(int pinned)
+{
+	int own = memfd_create("", MFD_CLOEXEC), flags = AT_EMPTY_PATH | AT_STATX_DONT_SYNC;
+	struct statx ours, theirs;
+	bool same = !statx(own, "", flags, 0, &ours) && !statx(pinned, "", flags, 0, &theirs) &&
+		    ours.stx_dev_major == theirs.stx_dev_major &&
+		    ours.stx_dev_minor == theirs.stx_dev_minor;
+
+	if (own >= 0)
+		close(own);
+	return same;
+}
+
+/* The agent is still filling it in, or has let go of it. */
+static bool is_blank(int fd)
+{
+	uint32_t magic;
+
+	return pread(fd, &magic, sizeof(magic), 0) != sizeof(magic) || !magic;
+}
+
 /*
  * The target may map something else there meanwhile. O_PATH pins it without opening a device or
- * waiting for a FUSE server, so that its name can be checked first.
+ * waiting for a FUSE server, so that it can be checked first.
  */
 static struct loopwatch_block *map_range(pid_t pid, const struct procfs_mapping *at,
 					 const char **problem)
@@ -101,20 +127,19 @@ static struct loopwatch_block *map_range(pid_t pid, const struct procfs_mapping 
 	g_autofree char *name = g_file_read_link(self, NULL);
 	struct loopwatch_block *block = NULL;
 
-	if (name && g_str_equal(name, BLOCK_PATH))
+	if (name && g_str_equal(name, BLOCK_PATH) && is_memfd(pinned))
 		fd = open(self, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (fd >= 0) {
+	if (fd >= 0 && !is_blank(fd)) {
 		block = shed_block_map(fd);
-		close(fd);
+		if (!block)
+			*problem = OTHER_VERSION;
 	}
+	if (fd >= 0)
+		close(fd);
 	if (pinned >= 0)
 		close(pinned);
 	if (denied)
-		*problem =
-			"loopwatch needs CAP_CHECKPOINT_RESTORE or CAP_SYS_ADMIN to reach the agent";
-	else if (!block && fd >= 0)
-		*problem =
-			"the agent is not of this version of loopwatch; restart the process with this one";
+		*problem = DENIED;
 	return block;
 }
 
