@@ -20,7 +20,7 @@ test-order: test-programs
 	$(AS_TESTER) ORDER_REQUESTS=1000000 $(PYTEST) tests/system/test_shed_order.py -k plain -rP
 
 test-mutants: test-programs
-	$(SUDO) $(PYTHON) -B tests/agent/mutants.py $(BUILD)
+	$(SUDO) $(PYTHON) -B tests/agent/mutants.py $(BUILD) '$(MUTANTS)'
 
 $(AGENT_TESTS)/core_model: tests/agent/core_model.c $(AGENT_CORE_SRCS) $(AGENT_HEADERS)
 	@mkdir -p $(@D)

@@ -1,9 +1,11 @@
 """Breaks each invariant in a copy of the agent, and checks that a test notices.
 
-Usage: mutants.py BUILD_DIRECTORY. `make test-mutants` runs it.
+Usage: mutants.py BUILD_DIRECTORY [PATTERN]. `make test-mutants MUTANTS=PATTERN` runs it, on the
+mutants whose names match that regular expression.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -69,15 +71,17 @@ def passes(copy, test):
                     "-c", "tests/system/pytest.ini", *f"tests/system/{test}".split())
 
 
-def main():
+def main(build, pattern=""):
+    mutants = {name: mutant for name, mutant in MUTANTS.items() if re.search(pattern, name)}
+    assert mutants, f"no mutant matches {pattern!r}"
     survivors = 0
     with tempfile.TemporaryDirectory() as directory:
         copy = Path(directory) / "loopwatch"
         shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".git", "build"))
-        shutil.copytree(Path(sys.argv[1]) / "tests", copy / "build" / "tests")
-        for test in {test for *_, tests in MUTANTS.values() for test in tests}:
+        shutil.copytree(Path(build) / "tests", copy / "build" / "tests")
+        for test in {test for *_, tests in mutants.values() for test in tests}:
             assert passes(copy, test), f"{test} fails with nothing broken"
-        for name, (file, text, replacement, tests) in MUTANTS.items():
+        for name, (file, text, replacement, tests) in mutants.items():
             path = copy / ("tests/agent" if file.endswith(".pml") else "user/agent") / file
             original = path.read_text()
             assert text in original, f"{file} no longer has {text!r}"
@@ -91,4 +95,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(*sys.argv[1:]))

@@ -107,13 +107,6 @@ static void add_waiter(int fd, const char *unused)
 	start_thread(run_loop, current_epoll);
 }
 
-static void move_loop(int fd, const char *unused)
-{
-	add_waiter(fd, unused);
-	script_reply(fd, "moved");
-	pause();
-}
-
 static void *run_acceptor(void *listener)
 {
 	for (;;) {
@@ -179,8 +172,6 @@ static void use_duplicate(int fd, const char *how)
 static void close_loop(int fd, const char *unused)
 {
 	close(current_epoll);
-	script_reply(fd, "closed");
-	pause();
 }
 
 /* As a C++ server's static object would. */
@@ -243,7 +234,7 @@ const struct script_command script_own_commands[] = {
 	{ "group", join_group },
 	{ "loop", add_loop },
 	{ "misuse", misuse },
-	{ "move", move_loop },
+
 	{ "replace", replace },
 	{ "timer", add_timer },
 	{ "touch", touch },

@@ -240,11 +240,16 @@ def test_a_duplicate_of_the_instance_is_the_same_loop(lab, how):
 def test_closing_the_instance_waits_for_handlers_on_spares(lab):
     server = serve_patiently(lab, "shed_epoll")
     first, second = clients(server, 2)
-    gates = [stall(lab, server, first, "{};close-loop"), stall(lab, server, second)]
+    gates = [stall(lab, server, first, "{};close-loop;hang"), stall(lab, server, second)]
     gates[0].open()
     assert stays_silent(first)
     gates[1].open()
-    assert hear(first).text == "closed"
+    assert hear(first).tid == server.pid
+
+
+def test_a_closed_loops_spare_is_gone_before_privileges_change(lab):
+    server = serve_patiently(lab, "shed_epoll")
+    assert ask_owner(server, "close-loop;capset;status Threads;hang").text == "1"
 
 
 def test_a_wait_that_outlasts_its_instance_takes_nothing_from_the_next_one(lab):

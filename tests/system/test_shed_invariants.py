@@ -261,6 +261,6 @@ def test_a_loop_that_the_agent_cannot_follow_is_served_without_spares(lab, comma
 def test_nothing_is_kept_for_a_thread_that_hands_its_loop_to_another(lab):
     server = serve(lab, "shed_epoll", LOOPWATCH_WATCHDOG="")
     mover, other = clients(server, 2)
-    queue_batch(server, [(mover, "move"), (other, "/")])
-    assert hear(mover).text == "moved"
+    queue_batch(server, [(mover, "waiter;hang"), (other, "/")])
+    assert hear(mover).tid == server.pid
     assert hear(other).tid == ask(mover).tid != server.pid

@@ -266,6 +266,13 @@ static void unshare_descriptors(int fd, const char *unused)
 	CHECK(close_range(INT_MAX, INT_MAX, CLOSE_RANGE_UNSHARE));
 }
 
+/* Replies, and never returns to the loop. */
+static void hang(int fd, const char *unused)
+{
+	script_reply(fd, said);
+	idle(NULL);
+}
+
 static void exit_with(int fd, const char *status)
 {
 	exit(server_number(status));
@@ -280,6 +287,7 @@ static const struct script_command commands[] = {
 	{ "daemonise", daemonise },
 	{ "exit", exit_with },
 	{ "fd", say_descriptor },
+	{ "hang", hang },
 	{ "helper", run_helper },
 	{ "idler", start_idler },
 	{ "keepcaps", keep_capabilities },

@@ -117,7 +117,7 @@ static bool withdraw_timeout(struct base *base, struct task *task)
 }
 
 /*
- * The same for a timeout that came during the calling handler, and is still in libevent's own queue.
+ * The same for a timeout that came during the calling handler, and is still in libevent's queue.
  * Adding the event there would cancel the call, and not watch the descriptor again.
  */
 static bool withdraw_uncaptured_timeout(struct base *base, struct event *event)
