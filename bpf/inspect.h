@@ -1,4 +1,4 @@
-/* Iterators that answer user space's questions about threads and descriptors. */
+/* Programs that answer user space's questions about threads and descriptors. */
 #pragma once
 
 #include "sched.h"
@@ -69,7 +69,7 @@ static __always_inline void wait_of(struct task_struct *task, struct probe_wait 
 }
 
 /* Takes the address from a struct vm_fault at `candidate`, if its fields agree that it is one. */
-__noinline int fault_at(__u64 candidate, __u64 mm)
+__noinline int fault_at(__u64 candidate)
 {
 	struct vm_fault *fault = (struct vm_fault *)candidate;
 	struct vm_area_struct *vma = BPF_CORE_READ(fault, vma);
@@ -78,8 +78,8 @@ __noinline int fault_at(__u64 candidate, __u64 mm)
 	/* Most words fail this, which saves reading through them. */
 	if ((__s64)vma >= 0 || (__s64)address <= 0 || (address & 0xfff))
 		return 0;
-	if ((__u64)BPF_CORE_READ(vma, vm_mm) != mm || address < BPF_CORE_READ(vma, vm_start) ||
-	    address >= BPF_CORE_READ(vma, vm_end))
+	if ((__u64)BPF_CORE_READ(vma, vm_mm) != snapshot.mm ||
+	    address < BPF_CORE_READ(vma, vm_start) || address >= BPF_CORE_READ(vma, vm_end))
 		return 0;
 	snapshot.fault_address = address;
 	return 1;
@@ -88,11 +88,11 @@ __noinline int fault_at(__u64 candidate, __u64 mm)
 /* No task field holds the address, and a hook for it would tax every page fault on the host. */
 static __always_inline void find_fault(struct task_struct *task)
 {
-	__u64 word = address_as_number(user_regs(task)), mm = (__u64)BPF_CORE_READ(task, mm);
+	__u64 word = address_as_number(user_regs(task));
 
 	for (int i = 0; i < FAULT_SEARCH_WORDS; i++) {
 		word -= sizeof(word);
-		if (fault_at(word, mm))
+		if (fault_at(word))
 			break;
 	}
 }
@@ -124,9 +124,7 @@ static __always_inline void snapshot_take(struct task_struct *task)
 	snapshot.args[4] = REGS_ARG4(regs), snapshot.args[5] = REGS_ARG5(regs);
 	regs_copy(task, &snapshot.regs);
 	snapshot.loop_closed = slot.at && loop_is_closed(task, slot.at);
-	snapshot.memory_locked =
-		bpf_core_field_exists(task->mm->mmap_lock.count) &&
-		(BPF_CORE_READ(task, mm, mmap_lock.count.counter) & RWSEM_WRITER_LOCKED);
+	snapshot.mm = (__u64)BPF_CORE_READ(task, mm);
 	snapshot.many_files = task->files->fdt->max_fds > MANY_FILES;
 	snapshot.events_wait = false;
 	snapshot.unix_path[0] = '\0';
@@ -298,4 +296,21 @@ int inspect_files(struct bpf_iter__task_file *ctx)
 	file.fd = ctx->fd;
 	bpf_seq_write(ctx->meta->seq, &file, sizeof(file));
 	return 0;
+}
+
+/* Run directly, since an iterator would cost more than most reads that this is asked before. */
+SEC("raw_tp")
+int inspect_memory_lock(__u64 *ctx)
+{
+	struct mm_struct *mm = (struct mm_struct *)ctx[0];
+	struct task_struct *writer;
+	__u64 count;
+
+	if (!bpf_core_field_exists(mm->mmap_lock.count))
+		return PROBE_LOCK_FREE;
+	count = BPF_CORE_READ(mm, mmap_lock.count.counter);
+	if (!(count & RWSEM_WRITER_LOCKED))
+		return count & RWSEM_FLAG_WAITERS ? PROBE_LOCK_STUCK : PROBE_LOCK_FREE;
+	writer = (void *)(BPF_CORE_READ(mm, mmap_lock.owner.counter) & ~RWSEM_OWNER_FLAGS);
+	return BPF_CORE_READ(writer, __state) ? PROBE_LOCK_STUCK : PROBE_LOCK_BUSY;
 }

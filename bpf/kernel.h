@@ -20,6 +20,8 @@
 #define JOBCTL_TRAP_FREEZE (1UL << 23)
 
 #define RWSEM_WRITER_LOCKED 1
+#define RWSEM_FLAG_WAITERS 2
+#define RWSEM_OWNER_FLAGS 7
 
 #define FMODE_WRITE 2
 #define S_IFMT 0170000
@@ -150,7 +152,7 @@ typedef struct {
 } atomic64_t;
 
 struct rw_semaphore {
-	atomic64_t count;
+	atomic64_t count, owner;
 };
 
 struct mm_struct {

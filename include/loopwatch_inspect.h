@@ -56,12 +56,13 @@ _Static_assert(sizeof(struct probe_file) == 72, "shared layout");
 struct probe_snapshot {
 	struct probe_peer self;
 	__u64 switches; /* changes whenever the thread has run */
+	__u64 mm; /* its address space */
 	__u64 args[6];
 	__u64 fault_address; /* of the page fault that it sleeps in, or 0 */
 	__u8 state; /* PROBE_RUNNING, PROBE_RUNQUEUE, PROBE_BLOCKED or PROBE_STOPPED */
 	__u8 loop_closed;
 	__u8 events_wait; /* `file` is an epoll instance with events for the taking */
-	__u8 memory_locked; /* reading its memory now would wait for its mmap_lock */
+	__u8 unused;
 	__u16 kernel_depth;
 	__u16 many_files; /* listing its descriptors would take milliseconds */
 	struct probe_wait wait; /* that it is in, if any */
@@ -71,7 +72,14 @@ struct probe_snapshot {
 	struct probe_regs regs;
 	__u64 kernel[PROBE_KERNEL_DEPTH];
 };
-_Static_assert(sizeof(struct probe_snapshot) == 1032, "shared layout");
+_Static_assert(sizeof(struct probe_snapshot) == 1040, "shared layout");
+
+/* The state of an address space's mmap_lock. */
+enum probe_lock {
+	PROBE_LOCK_FREE,
+	PROBE_LOCK_BUSY, /* a writer has it and is at work */
+	PROBE_LOCK_STUCK, /* a writer has it and sleeps, or waits for readers that may */
+};
 
 enum probe_query_type {
 	/* Of threads. */

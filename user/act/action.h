@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "probe/probe.h"
 #include "stall/record.h"
 #include "stall/rule.h"
 
@@ -15,6 +16,7 @@ struct action_listener {
 /* Lent for one call. */
 struct action_loop {
 	const struct rule *rule; /* outlives the action */
+	struct probe *probe; /* so does this */
 	uint64_t id;
 	pid_t pid;
 	pid_t tid;

@@ -156,7 +156,7 @@ static bool is_still_named(const struct action_loop *facts)
 
 		if ((selector->kind == SELECT_PID && (pid_t)selector->number == facts->pid) ||
 		    (selector->kind == SELECT_COMM &&
-		     matcher_has_name(facts->pid, stat.comm, selector->text)))
+		     matcher_has_name(facts->probe, facts->pid, stat.comm, selector->text)))
 			return true;
 	}
 	return false;

@@ -3,6 +3,7 @@
 
 #include "act/action.h"
 #include "act/shed_block.h"
+#include "probe/memory_lock.h"
 
 #define UNDECLARED \
 	"the program is not declared safe to shed: see LOOPWATCH_SHED and loopwatch_allow_shedding()"
@@ -23,6 +24,7 @@ struct shed_case {
 struct shed_loop {
 	/* The analyst's. */
 	GPtrArray *all;
+	struct probe *probe;
 	pid_t pid;
 	int fd;
 	bool loaded;
@@ -31,7 +33,7 @@ struct shed_loop {
 	bool allowed;
 	GMutex lock; /* guards the rest, and is never held across anything slow */
 	struct loopwatch_block *block; /* only the analyst changes it */
-	_Atomic bool wanted; /* an alarm found no block that lists its thread */
+	_Atomic bool wanted; /* the block is to be looked for again */
 	struct shed_case *cases; /* a ring, from the first alarm */
 	unsigned int next_case;
 };
@@ -66,8 +68,13 @@ static void find_block(struct shed_loop *loop)
 {
 	struct loopwatch_block *old = loop->block;
 	struct search search = { .loop = loop, .refusal = UNDECLARED };
-	struct shed_scan scan = shed_block_scan(loop->pid, consider, &search);
+	struct shed_scan scan;
 
+	if (!memory_lock_await_thread(loop->probe, loop->pid)) {
+		loop->wanted = true;
+		return;
+	}
+	scan = shed_block_scan(loop->pid, consider, &search);
 	loop->loaded = scan.loaded;
 	loop->refusal = scan.problem ? scan.problem : search.refusal;
 	g_mutex_lock(&loop->lock);
@@ -116,12 +123,13 @@ static void *shed_join(void *action, const struct action_loop *facts)
 	struct shed_loop *loop = g_new0(struct shed_loop, 1);
 
 	loop->all = action;
+	loop->probe = facts->probe;
 	loop->pid = facts->pid;
 	loop->fd = facts->fd;
 	loop->allowed = facts->rule->shed;
 	g_mutex_init(&loop->lock);
 	find_block(loop);
-	if (loop->loaded) {
+	if (loop->loaded || loop->wanted) {
 		g_ptr_array_add(loop->all, loop);
 		return loop;
 	}
@@ -247,7 +255,7 @@ static void shed_clear(void *state, const struct alarm *alarm)
 
 static void shed_describe_loop(void *state, struct loop *loop)
 {
-	loop->agent = true;
+	loop->agent = ((struct shed_loop *)state)->loaded;
 }
 
 static const char *explain_skip(const struct shed_loop *loop, const struct shed_case *shed_case,
@@ -269,6 +277,8 @@ static void shed_describe(void *state, struct stall *stall)
 	struct shed_loop *loop = state;
 	struct shed_case *found, shed_case = { 0 };
 
+	if (!loop->loaded)
+		return;
 	g_mutex_lock(&loop->lock);
 	found = find_case(loop, stall->id);
 	if (found) {

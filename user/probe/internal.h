@@ -1,4 +1,4 @@
-/* What probe.c shares with hooks.c and inspect.c. */
+/* What probe.c shares with the other users of its programs. */
 #pragma once
 
 #include <glib.h>
@@ -8,6 +8,8 @@
 #include "loops.skel.h"
 #include "probe/probe.h"
 
+#define STUCK_LOCKS 61 /* a prime, since addresses are aligned */
+
 struct probe {
 	struct loops_bpf *bpf;
 	struct ring_buffer *ring;
@@ -16,6 +18,7 @@ struct probe {
 	void *handler_arg;
 	pthread_mutex_t query_lock;
 	GPtrArray *hooks; /* the links that it has handed over to */
+	_Atomic uint64_t given_up[STUCK_LOCKS]; /* memory locks that have been waited for in vain */
 };
 
 enum probe_hooks {

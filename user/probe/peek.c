@@ -27,10 +27,11 @@ static void capture_init(struct capture *capture, const struct probe_regs *regs,
 	memcpy(capture->regs, regs->dwarf, sizeof(capture->regs));
 }
 
-bool peek_capture(const struct probe_snapshot *snapshot, struct capture *capture)
+bool peek_capture(struct probe *probe, const struct probe_snapshot *snapshot,
+		  struct capture *capture)
 {
 	void *stack = g_malloc(STACK_BYTES);
-	size_t size;
+	size_t size = 0;
 
 	capture_init(capture, &snapshot->regs, snapshot->self.tid, snapshot->self.own_tid);
 	/* The kernel's frames of a preemption say nothing. */
@@ -38,7 +39,8 @@ bool peek_capture(const struct probe_snapshot *snapshot, struct capture *capture
 		capture->kernel_depth = MIN(snapshot->kernel_depth, CAPTURE_KERNEL_DEPTH);
 	memcpy(capture->kernel, snapshot->kernel, capture->kernel_depth * sizeof(uint64_t));
 
-	size = peek(capture->tid, capture->regs[CAPTURE_SP], stack, STACK_BYTES);
+	if (memory_lock_await((struct memory_lock){ probe, snapshot->mm }))
+		size = peek(capture->tid, capture->regs[CAPTURE_SP], stack, STACK_BYTES);
 	if (!size) {
 		g_free(stack);
 		return false;
@@ -62,7 +64,7 @@ bool peek_still(struct probe *probe, const struct probe_snapshot *snapshot)
 	       again.state != PROBE_RUNNING && again.switches == snapshot->switches;
 }
 
-GArray *peek_poll_set(pid_t tid, const struct probe_wait *wait)
+GArray *peek_poll_set(struct probe *probe, pid_t tid, const struct probe_wait *wait)
 {
 	size_t count = MIN(wait->count, MAX_POLL_SET);
 	size_t size = wait->kind == PROBE_POLL ? count * sizeof(struct pollfd) : (count + 7) / 8;
@@ -71,6 +73,8 @@ GArray *peek_poll_set(pid_t tid, const struct probe_wait *wait)
 
 	if (wait->kind != PROBE_POLL && wait->kind != PROBE_SELECT)
 		return NULL;
+	if (!memory_lock_await_thread(probe, tid))
+		return poll_set_parse(wait, NULL, 0);
 	bytes = g_malloc(size);
 	set = poll_set_parse(wait, bytes, peek(tid, wait->set, bytes, size));
 	if (wait->write_set)

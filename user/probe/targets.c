@@ -34,7 +34,8 @@ struct targets {
 	struct ports *ports;
 	GHashTable *processes; /* by PID */
 	unsigned int scan;
-	target_found *found; /* for the length of one call */
+	struct probe *probe;
+	target_found *found;
 	void *arg;
 };
 
@@ -143,7 +144,7 @@ static void match(struct targets *targets, struct process *process, struct candi
 /* Reads the process afresh, and reports it if a selector matches. NULL if it is gone. */
 static struct process *examine(struct targets *targets, pid_t pid)
 {
-	struct candidate candidate = { .pid = pid };
+	struct candidate candidate = { .probe = targets->probe, .pid = pid };
 	struct process *process = lookup(targets, pid);
 	clockid_t clock;
 	uint64_t cpu_ns;
@@ -226,18 +227,23 @@ static gboolean is_gone(void *pid, void *process, void *targets)
 	return ((struct process *)process)->scan != ((struct targets *)targets)->scan;
 }
 
-/* False if there is nothing to look for. */
-static bool begin(struct targets *targets, target_found *found, void *arg)
+void targets_begin(struct targets *targets, struct probe *probe, target_found *found, void *arg)
 {
+	targets->probe = probe;
 	targets->found = found;
 	targets->arg = arg;
+}
+
+/* False if there is nothing to look for. */
+static bool search_afresh(struct targets *targets)
+{
 	ports_forget(targets->ports);
 	return targets->criteria->len || targets->ports;
 }
 
-void targets_scan(struct targets *targets, target_found *found, void *arg)
+void targets_scan(struct targets *targets)
 {
-	if (!begin(targets, found, arg))
+	if (!search_afresh(targets))
 		return;
 	targets->scan++;
 	procfs_each_process(examine_if_due, targets);
@@ -246,12 +252,12 @@ void targets_scan(struct targets *targets, target_found *found, void *arg)
 		continue;
 }
 
-void targets_consider(struct targets *targets, pid_t pid, target_found *found, void *arg)
+void targets_consider(struct targets *targets, pid_t pid)
 {
 	g_autoptr(GArray) line = g_array_new(FALSE, FALSE, sizeof(pid_t));
 	const struct process *process;
 
-	if (!begin(targets, found, arg))
+	if (!search_afresh(targets))
 		return;
 	/* Its ancestors may be just as new. The bound ends a cycle made of reused PIDs. */
 	while (line->len <= g_hash_table_size(targets->processes) &&

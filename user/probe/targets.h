@@ -1,8 +1,7 @@
 /* Finds the processes that rules select, from /proc. Children are followed by the probes. */
 #pragma once
 
-#include <sys/types.h>
-
+#include "probe/probe.h"
 #include "stall/rule.h"
 
 struct target {
@@ -20,12 +19,15 @@ struct targets;
 int targets_open(const struct rule *rules, unsigned int rule_count, struct targets **out);
 void targets_close(struct targets *targets); /* takes NULL */
 
+/* Says where the two calls below report to. */
+void targets_begin(struct targets *targets, struct probe *probe, target_found *found, void *arg);
+
 /*
  * Reports each selected process and each of its descendants, once in its life, and never loopwatch
  * itself. Rules without selectors are left to the probes. Called at the start and then every
  * second, so it does little for a process that it has seen before.
  */
-void targets_scan(struct targets *targets, target_found *found, void *arg);
+void targets_scan(struct targets *targets);
 
 /* The same for one process, which has just been seen to wait. */
-void targets_consider(struct targets *targets, pid_t pid, target_found *found, void *arg);
+void targets_consider(struct targets *targets, pid_t pid);

@@ -9,6 +9,7 @@
 
 #include "base/diag.h"
 #include "probe/cgroup.h"
+#include "probe/memory_lock.h"
 
 #define NAMESPACE_PREFIX "pid:["
 
@@ -90,10 +91,11 @@ static bool runs_program(pid_t pid, const char *name)
 }
 
 /* The rest of a name that the kernel cut short is in the command line, if it is anywhere. */
-static bool continues_as(pid_t pid, const char *comm, const char *name)
+static bool continues_as(struct probe *probe, pid_t pid, const char *comm, const char *name)
 {
 	size_t size = 0;
-	g_autofree char *words = procfs_read(pid, "cmdline", &size);
+	g_autofree char *words =
+		memory_lock_await_thread(probe, pid) ? procfs_read(pid, "cmdline", &size) : NULL;
 
 	if (!words)
 		return false;
@@ -106,19 +108,20 @@ static bool continues_as(pid_t pid, const char *comm, const char *name)
 	return true;
 }
 
-bool matcher_has_name(pid_t pid, const char *comm, const char *name)
+bool matcher_has_name(struct probe *probe, pid_t pid, const char *comm, const char *name)
 {
 	if (g_str_equal(comm, name))
 		return true;
 	if (strlen(comm) == PROCFS_COMM_MAX && g_str_has_prefix(name, comm))
-		return continues_as(pid, comm, name);
+		return continues_as(probe, pid, comm, name);
 	/* Newer versions of Node label their first thread, which renames the process. */
 	return g_str_has_suffix(comm, "MainThread") && runs_program(pid, name);
 }
 
 static bool matches_comm(const struct matcher *matcher, struct candidate *candidate)
 {
-	return matcher_has_name(candidate->pid, candidate->stat.comm, matcher->text);
+	return matcher_has_name(candidate->probe, candidate->pid, candidate->stat.comm,
+				matcher->text);
 }
 
 static const char *membership_of(struct candidate *candidate)

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "base/procfs.h"
+#include "probe/probe.h"
 #include "stall/rule.h"
 
 /* A process, and what has been read of it so far. */
 struct candidate {
+	struct probe *probe;
 	pid_t pid;
 	struct procfs_stat stat;
 	char *membership; /* read when first needed; the caller frees it */
@@ -20,4 +22,4 @@ void matcher_close(struct matcher *matcher); /* takes NULL */
 bool matcher_matches(const struct matcher *matcher, struct candidate *candidate);
 
 /* Whether --comm `name` selects the process, whose own name is `comm`. */
-bool matcher_has_name(pid_t pid, const char *comm, const char *name);
+bool matcher_has_name(struct probe *probe, pid_t pid, const char *comm, const char *name);

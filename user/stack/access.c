@@ -26,7 +26,7 @@ static int read_batch(struct space *space, const struct space_piece *pieces, uns
 
 int space_read_pieces(struct space *space, const struct space_piece *pieces, unsigned int count)
 {
-	int err = space->retired ? -ESRCH : 0;
+	int err = space->retired ? -ESRCH : space->stuck ? -EAGAIN : 0;
 
 	for (unsigned int done = 0; !err && done < count; done += PIECES_PER_CALL)
 		err = read_batch(space, pieces + done, MIN(count - done, PIECES_PER_CALL));

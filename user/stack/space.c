@@ -28,11 +28,16 @@ void space_free(struct space *space)
 	g_free(space);
 }
 
+static bool is_readable(const struct space *space)
+{
+	return !space->retired && !space->stuck;
+}
+
 static void find_runtime(struct space *space)
 {
 	struct runtime *runtime = &space->runtime;
 
-	if (space->retired || runtime->version)
+	if (!is_readable(space) || runtime->version)
 		return;
 	runtime_search(runtime, space, space->layout.generation);
 	if (runtime_is_unreadable(runtime) &&
@@ -44,7 +49,7 @@ static void find_runtime(struct space *space)
 
 void space_prepare(struct space *space)
 {
-	if (!space->retired && !space->layout.read_us)
+	if (is_readable(space) && !space->layout.read_us)
 		layout_refresh(&space->layout, space->pid, LAYOUT_UNKNOWN_ADDRESS);
 	symbols_kernel(space->layout.symbols);
 	find_runtime(space);
@@ -53,6 +58,11 @@ void space_prepare(struct space *space)
 void space_retire(struct space *space)
 {
 	space->retired = true;
+}
+
+void space_set_stuck(struct space *space, bool stuck)
+{
+	space->stuck = stuck;
 }
 
 /* A process whose first thread has exited can be read only through the others. */
@@ -69,7 +79,7 @@ void space_capture(struct space *space, struct capture *capture)
 {
 	const struct runtime_ops *ops = space->runtime.ops;
 
-	if (!ops || space->retired)
+	if (!ops || !is_readable(space))
 		return;
 	keep_readable(space, capture);
 	ops->capture(space->runtime.state, capture);
@@ -79,7 +89,7 @@ static void walk_current_layout(struct space *space, const struct capture *captu
 				struct walk *walk)
 {
 	walk_run(walk, &space->layout, capture);
-	if (space->retired || !layout_refresh(&space->layout, capture->tid, walk->doubt))
+	if (!is_readable(space) || !layout_refresh(&space->layout, capture->tid, walk->doubt))
 		return;
 	keep_readable(space, capture);
 	walk_clear(walk);

@@ -8,6 +8,7 @@ struct space {
 	pid_t pid;
 	_Atomic pid_t reader_tid; /* memory is read through it: the first thread may have exited */
 	_Atomic bool retired;
+	_Atomic bool stuck;
 	char **app_roots; /* NULL if there are none */
 	struct layout layout;
 	struct runtime runtime;

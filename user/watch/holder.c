@@ -42,7 +42,7 @@ void holder_follow(struct sampler *sampler, struct sampling *sampling, pid_t own
 		return timer_start(sampler, &sampling->holder, 4 * sampling->interval_ns);
 
 	message = sample_new(MESSAGE_BLOCKER, episode);
-	if (peek_capture(&snapshot, &message->sample->capture))
+	if (peek_capture(sampler->probe, &snapshot, &message->sample->capture))
 		sample_add_runtime(episode, &message->sample->capture);
 	if (message->sample->capture.stack && peek_still(sampler->probe, &snapshot))
 		sampling_send(sampler, sampling, message);

@@ -5,12 +5,6 @@
 #include "watch/loops.h"
 #include "watch/reports.h"
 
-static struct stack *unwind(const struct thread *thread, const struct capture *capture)
-{
-	return capture->stack ? space_unwind(thread->process->space, capture, SPACE_FUNCTIONS) :
-				NULL;
-}
-
 /* Exact, interpreted frames included, but only while the thread sleeps in that wait. */
 static struct stack *live_stack(struct analyst *analyst, const struct thread *thread,
 				const struct probe_wait *wait)
@@ -23,10 +17,10 @@ static struct stack *live_stack(struct analyst *analyst, const struct thread *th
 	    snapshot.state == PROBE_RUNNING || snapshot.wait.sp != wait->sp ||
 	    snapshot.wait.kind != wait->kind)
 		return NULL;
-	if (peek_capture(&snapshot, &capture))
+	if (peek_capture(analyst->probe, &snapshot, &capture))
 		process_capture(thread->process, &capture);
 	if (peek_still(analyst->probe, &snapshot))
-		stack = unwind(thread, &capture);
+		stack = process_unwind(thread->process, &capture, SPACE_FUNCTIONS);
 	capture_clear(&capture);
 	return stack;
 }
@@ -39,7 +33,7 @@ static struct stack *key_stack(struct analyst *analyst, const struct thread *thr
 
 	if (size >= sizeof(*key) + sizeof(struct probe_stack)) {
 		capture_from_copy((const void *)(key + 1), thread->tid, thread->own_tid, &capture);
-		copied = unwind(thread, &capture);
+		copied = process_unwind(thread->process, &capture, SPACE_FUNCTIONS);
 		capture_clear(&capture);
 	}
 	if (copied && copied->complete && !copied->interpreter_unread)
@@ -72,7 +66,7 @@ static GArray *key_files(struct analyst *analyst, struct thread *thread,
 	bool copied_whole = key->set_size && key->set_size < sizeof(key->set);
 	g_autoptr(GArray) poll_set = copied_whole ?
 					     poll_set_parse(&key->wait, key->set, key->set_size) :
-					     peek_poll_set(thread->tid, &key->wait);
+					     peek_poll_set(analyst->probe, thread->tid, &key->wait);
 	GArray *files =
 		watched_files(analyst->probe, thread->pid, thread->tid, &key->wait, poll_set);
 
@@ -185,8 +179,8 @@ void judge_key(struct analyst *analyst, const struct message *message)
 	struct stack *stack = NULL;
 
 	if (!thread->process)
-		thread->process =
-			process_get(&analyst->processes, thread->pid, &thread->slot->target);
+		thread->process = process_get(&analyst->processes, thread->pid, thread->tid,
+					      &thread->slot->target);
 	if (thread->slot->spare) {
 		loop_leave(analyst, thread);
 		return loop_join(analyst, thread, &facts, NULL, false);
@@ -196,7 +190,7 @@ void judge_key(struct analyst *analyst, const struct message *message)
 	if (rule_reports(thread->process->rule,
 			 files_serve(files) || (thread->loop && thread->loop->id))) {
 		if (!process_notice_end(&analyst->processes, thread->process))
-			space_prepare(thread->process->space);
+			process_prepare(thread->process);
 		stack = key_stack(analyst, thread, key, size);
 	}
 	facts.stack = stack;
@@ -217,7 +211,7 @@ void judge_sampled_wait(struct analyst *analyst, const struct episode *episode,
 {
 	struct thread *thread = episode->thread;
 	struct wait_facts own = loop_wait_facts(thread->loop);
-	struct stack *stack = unwind(thread, &sample->capture);
+	struct stack *stack = process_unwind(thread->process, &sample->capture, SPACE_FUNCTIONS);
 	struct wait_facts facts = {
 		.wait = sample->wait,
 		.stack = stack,
@@ -247,7 +241,7 @@ void judge_idle_wait(struct analyst *analyst, struct thread *thread)
 	if (thread->slot->clock.state != PROBE_IDLE || facts.wait.kind != loop->wait.kind ||
 	    probe_wait_instance(&facts.wait) != probe_wait_instance(&loop->wait))
 		return;
-	space_prepare(thread->process->space);
+	process_prepare(thread->process);
 	stack = live_stack(analyst, thread, &facts.wait);
 	facts.stack = stack;
 	if (is_better_own_wait(loop, &facts))

@@ -16,6 +16,7 @@ static struct action_loop action_facts(const struct watched_loop *loop)
 
 	return (struct action_loop){
 		.rule = process->rule,
+		.probe = process->memory_lock.probe,
 		.id = loop->id,
 		.pid = process->pid,
 		.tid = loop->tid,

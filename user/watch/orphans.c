@@ -58,7 +58,7 @@ static bool capture_now(struct probe *probe, const struct probe_snapshot *snapsh
 			struct capture *capture)
 {
 	if (snapshot->state != PROBE_RUNNING) {
-		if (peek_capture(snapshot, capture) && peek_still(probe, snapshot))
+		if (peek_capture(probe, snapshot, capture) && peek_still(probe, snapshot))
 			return true;
 		capture_clear(capture);
 	}
@@ -90,7 +90,7 @@ static bool idles_in_a_wait(struct probe *probe, const struct probe_snapshot *sn
 
 	if (!snapshot->wait.kind || snapshot->state == PROBE_RUNNING)
 		return false;
-	poll_set = peek_poll_set(self->tid, &snapshot->wait);
+	poll_set = peek_poll_set(probe, self->tid, &snapshot->wait);
 	files = watched_files(probe, self->pid, self->tid, &snapshot->wait, poll_set);
 	for_each_file(file, files)
 		if (file_is_socket(file))
@@ -117,7 +117,7 @@ static int score(struct analyst *analyst, const struct orphan *orphan, const GAr
 	if (!capture_now(analyst->probe, snapshot, &capture))
 		return points;
 	process_capture(orphan->process, &capture);
-	stack = space_unwind(orphan->process->space, &capture, SPACE_FUNCTIONS);
+	stack = process_unwind(orphan->process, &capture, SPACE_FUNCTIONS);
 	points += is_busy(snapshot, stack) * SCORE_BUSY +
 		  holds_an_event(&capture, files) * SCORE_EVENT +
 		  stack_has_driver(stack) * SCORE_DRIVER;
@@ -149,7 +149,7 @@ static struct suspect examine(struct analyst *analyst, const struct orphan *orph
 
 	if (!rule_reports(process->rule, files_serve(files)))
 		return best;
-	space_prepare(process->space);
+	process_prepare(process);
 	threads = inspect_threads(analyst->probe, process->pid);
 	for (unsigned int i = 0; i < MIN(threads->len, MAX_THREADS_EXAMINED); i++) {
 		const struct probe_snapshot *snapshot =
@@ -237,7 +237,8 @@ uint64_t orphans_find(struct analyst *analyst, uint64_t now_ns)
 			continue;
 		orphan = g_new0(struct orphan, 1);
 		orphan->instance = *instance;
-		orphan->process = process_get(&analyst->processes, instance->pid, &target);
+		orphan->process =
+			process_get(&analyst->processes, instance->pid, instance->pid, &target);
 		g_queue_push_tail(&analyst->orphans, orphan);
 	}
 	/* A healthy loop that was in a callback just now will have waited by then. */

@@ -61,10 +61,12 @@ static bool is_current(struct processes *processes, pid_t pid, struct probe_targ
 	return true;
 }
 
-struct process *process_get(struct processes *processes, pid_t pid, struct probe_target *target)
+struct process *process_get(struct processes *processes, pid_t pid, pid_t tid,
+			    struct probe_target *target)
 {
 	struct process wanted = { .pid = pid, .image = target->image };
 	struct process *process = g_hash_table_lookup(processes->table, &wanted);
+	struct probe_snapshot snapshot = {};
 	bool current;
 
 	if (process) {
@@ -78,6 +80,8 @@ struct process *process_get(struct processes *processes, pid_t pid, struct probe
 	/* The descriptor is the right process's only if that is still there afterwards. */
 	process->pidfd = syscall(SYS_pidfd_open, pid, 0);
 	origin_read(pid, &process->origin);
+	inspect_thread(processes->probe, tid, 0, &snapshot);
+	process->memory_lock = (struct memory_lock){ processes->probe, snapshot.mm };
 	current = is_current(processes, pid, target);
 	process->rule = &processes->rules[target->rule];
 	process->named = target->named;
@@ -111,12 +115,29 @@ bool process_notice_end(struct processes *processes, struct process *process)
 	return true;
 }
 
+static struct space *checked_space(struct process *process)
+{
+	space_set_stuck(process->space, !memory_lock_await(process->memory_lock));
+	return process->space;
+}
+
+void process_prepare(struct process *process)
+{
+	space_prepare(checked_space(process));
+}
+
+struct stack *process_unwind(struct process *process, const struct capture *capture,
+			     enum space_detail detail)
+{
+	return capture->stack ? space_unwind(checked_space(process), capture, detail) : NULL;
+}
+
 void process_capture(struct process *process, struct capture *capture)
 {
 	if (!process)
 		return;
 	pthread_mutex_lock(&process->capture_lock);
-	space_capture(process->space, capture);
+	space_capture(checked_space(process), capture);
 	pthread_mutex_unlock(&process->capture_lock);
 }
 

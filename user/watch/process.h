@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/inspect.h"
+#include "probe/memory_lock.h"
 #include "probe/origin.h"
 #include "stack/space.h"
 #include "stall/rule.h"
@@ -17,6 +18,7 @@ struct process {
 	GPtrArray *loops;
 	struct origin origin;
 	struct space *space;
+	struct memory_lock memory_lock;
 	pthread_mutex_t capture_lock;
 
 	/* The last answer of process_pipe_peer(). */
@@ -36,13 +38,19 @@ void processes_init(struct processes *processes, struct probe *probe, const stru
 		    char *const *debug_dirs);
 void processes_clear(struct processes *processes);
 
-/* Takes a use of the process with that PID and `target`, which may be gone already. */
-struct process *process_get(struct processes *processes, pid_t pid, struct probe_target *target);
+/* Takes a use of the process with that PID, thread and `target`, which may be gone already. */
+struct process *process_get(struct processes *processes, pid_t pid, pid_t tid,
+			    struct probe_target *target);
 void process_put(struct processes *processes, struct process *process); /* takes NULL */
 /* Stops reading the process if it has exited or execed, and says whether it has. */
 bool process_notice_end(struct processes *processes, struct process *process);
 
-/* space_capture(), from either the sampler or the analyst. Takes NULL. */
+/* The calls of space.h, kept from a process whose memory lock is stuck. */
+void process_prepare(struct process *process);
+/* NULL if the capture has no stack. */
+struct stack *process_unwind(struct process *process, const struct capture *capture,
+			     enum space_detail detail);
+/* From either the sampler or the analyst. Takes NULL. */
 void process_capture(struct process *process, struct capture *capture);
 
 /* The process at the other end of one of its pipes, if there is just one. Else its PID is 0. */

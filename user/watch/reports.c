@@ -180,11 +180,6 @@ static const struct probe_peer *blocker_of(struct analyst *analyst, struct repor
 	return process_pipe_peer(analyst->probe, report->episode->thread->process, file);
 }
 
-static struct stack *unwind(const struct thread *thread, const struct capture *capture)
-{
-	return capture->stack ? space_unwind(thread->process->space, capture, SPACE_LINES) : NULL;
-}
-
 static enum whereabouts whereabouts(struct report *report, const struct sample *sample,
 				    const struct stack *stack)
 {
@@ -231,7 +226,7 @@ static void on_sample(struct analyst *analyst, struct report *report, const stru
 		if (report->episode->dismissed)
 			return;
 	}
-	stack = unwind(thread, &sample->capture);
+	stack = process_unwind(thread->process, &sample->capture, SPACE_LINES);
 	where = whereabouts(report, sample, stack);
 	if (where != LOOP_LEFT)
 		testify(analyst, report, sample, stack);
@@ -247,7 +242,8 @@ static void on_sample(struct analyst *analyst, struct report *report, const stru
 
 static void on_blocker(struct report *report, const struct capture *capture, bool at_release)
 {
-	struct stack *stack = unwind(report->episode->thread, capture);
+	struct stack *stack =
+		process_unwind(report->episode->thread->process, capture, SPACE_LINES);
 
 	if (stack)
 		evidence_add_blocker_stack(report->evidence, capture->tid, stack, at_release);

@@ -117,7 +117,8 @@ void roll_begin(struct roll *roll, struct probe *probe)
 	roll->probe = probe;
 	roll->added = roll->everyone != NULL;
 	roll->scan_ns = roll->searches ? clock_now_ns() + SCAN_PERIOD_NS : UINT64_MAX;
-	targets_scan(roll->targets, on_found, roll);
+	targets_begin(roll->targets, probe, on_found, roll);
+	targets_scan(roll->targets);
 	adopt_added(roll);
 	roll_notice_exits(roll);
 }
@@ -125,7 +126,7 @@ void roll_begin(struct roll *roll, struct probe *probe)
 uint64_t roll_update(struct roll *roll, uint64_t now_ns)
 {
 	if (now_ns >= roll->scan_ns) {
-		targets_scan(roll->targets, on_found, roll);
+		targets_scan(roll->targets);
 		adopt_added(roll);
 		roll->scan_ns = now_ns + SCAN_PERIOD_NS;
 	}
@@ -134,7 +135,7 @@ uint64_t roll_update(struct roll *roll, uint64_t now_ns)
 
 void roll_consider(struct roll *roll, pid_t pid)
 {
-	targets_consider(roll->targets, pid, on_found, roll);
+	targets_consider(roll->targets, pid);
 	adopt_added(roll);
 }
 

@@ -20,7 +20,7 @@ GArray *loop_files(struct probe *probe, const struct thread *thread)
 	if (wait.kind == PROBE_SELECT && thread->slot->clock.state != PROBE_IDLE)
 		poll_set = poll_set_below(wait.count);
 	else
-		poll_set = peek_poll_set(thread->tid, &wait);
+		poll_set = peek_poll_set(probe, thread->tid, &wait);
 	return watched_files(probe, thread->pid, thread->tid, &wait, poll_set);
 }
 
@@ -51,7 +51,7 @@ static void take_census(struct sampler *sampler, struct sampling *sampling)
 	ended_ns = clock_now_ns();
 	sampler->census_after_ns = began_ns + (ended_ns - began_ns) * CENSUS_DUTY;
 	sampling->census_ns = ended_ns + MAX(CENSUS_PERIOD_NS, (ended_ns - episode->start_ns) / 16);
-	if (!episode_lasts(episode))
+	if (!files->len || !episode_lasts(episode))
 		return;
 	message = message_new(MESSAGE_WAITING, episode->thread, episode);
 	message->waiting = files_waiting(files);

@@ -102,10 +102,10 @@ static struct message *sample_off_cpu(struct sampler *sampler, struct sampling *
 		return NULL;
 	message = sample_new(MESSAGE_SAMPLE, episode);
 	sample = message->sample;
-	if (!snapshot.memory_locked) {
+	if (memory_lock_is_free((struct memory_lock){ sampler->probe, snapshot.mm })) {
 		if (reading->state == PROBE_BLOCKED)
-			subject = subject_peek(&snapshot);
-		peek_capture(&snapshot, &sample->capture);
+			subject = subject_peek(sampler->probe, &snapshot);
+		peek_capture(sampler->probe, &snapshot, &sample->capture);
 	}
 	if (sample->capture.stack && has_not_run(episode->thread, reading)) {
 		sample_add_runtime(episode, &sample->capture);

@@ -47,7 +47,7 @@ static enum spin_verdict look_for_spin(struct probe *probe, struct thread *threa
 				       const struct slot_reading *reading)
 {
 	struct probe_wait wait = thread->slot->wait;
-	g_autoptr(GArray) poll_set = peek_poll_set(thread->tid, &wait);
+	g_autoptr(GArray) poll_set = peek_poll_set(probe, thread->tid, &wait);
 	g_autoptr(GArray) files = NULL;
 
 	if (wait.kind == PROBE_IO_URING || !is_worth_listing(probe, thread, reading->now_ns))

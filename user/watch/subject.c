@@ -37,7 +37,7 @@ static enum operand operand_of(const struct probe_snapshot *snapshot)
 	return snapshot->wait.kind ? OPERAND_SET : call ? call->operand : OPERAND_NONE;
 }
 
-struct subject subject_peek(const struct probe_snapshot *snapshot)
+struct subject subject_peek(struct probe *probe, const struct probe_snapshot *snapshot)
 {
 	enum operand operand = operand_of(snapshot);
 	pid_t tid = snapshot->self.tid;
@@ -48,7 +48,7 @@ struct subject subject_peek(const struct probe_snapshot *snapshot)
 	else if (operand == OPERAND_FUTEX)
 		subject.lock_owner = peek_lock_owner(snapshot);
 	else if (operand == OPERAND_SET)
-		subject.poll_set = peek_poll_set(tid, &snapshot->wait);
+		subject.poll_set = peek_poll_set(probe, tid, &snapshot->wait);
 	return subject;
 }
 
@@ -83,12 +83,15 @@ static char *whole_path(pid_t tid, int directory_fd, const char *path)
 	return directory ? g_build_filename(directory, path, NULL) : g_strdup(path);
 }
 
-/* The file that is mapped at `address`, or NULL for anonymous memory. */
-static char *mapped_path(pid_t tid, uint64_t address)
+/* The file that a page fault waits for, or NULL for anonymous memory. */
+static char *faulting_path(struct probe *probe, const struct probe_snapshot *snapshot)
 {
-	g_autofree char *maps = procfs_read(tid, "maps", NULL);
+	uint64_t address = snapshot->fault_address;
 	struct procfs_mapping mapping;
+	g_autofree char *maps = NULL;
 
+	if (memory_lock_await((struct memory_lock){ probe, snapshot->mm }))
+		maps = procfs_read(snapshot->self.tid, "maps", NULL);
 	for (char *rest = maps; procfs_next_mapping(&rest, &mapping);) {
 		if (*mapping.name == '/' && mapping.start <= address && address < mapping.end)
 			return g_strdup(mapping.name);
@@ -163,7 +166,7 @@ void subject_describe(struct probe *probe, const struct episode *episode,
 
 	sample->scene.faults = snapshot->fault_address;
 	if (snapshot->fault_address)
-		sample->resource = mapped_path(tid, snapshot->fault_address);
+		sample->resource = faulting_path(probe, snapshot);
 	else if (subject->path)
 		sample->resource = whole_path(
 			tid, operand == OPERAND_PATH_AT ? (int)snapshot->args[0] : AT_FDCWD,

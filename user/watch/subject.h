@@ -11,7 +11,7 @@ struct subject {
 	pid_t lock_owner; /* as its own PID namespace numbers it */
 };
 
-struct subject subject_peek(const struct probe_snapshot *snapshot);
+struct subject subject_peek(struct probe *probe, const struct probe_snapshot *snapshot);
 void subject_clear(struct subject *subject);
 
 /* Fills in the sample's scene, resource, child and wait. */

@@ -2,6 +2,7 @@
 
 #include <err.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <netdb.h>
 #include <poll.h>
 #include <pthread.h>
@@ -12,6 +13,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "server.h"
@@ -183,6 +185,24 @@ static void touch_mapped_file(const char *path)
 	(void)*bytes;
 }
 
+/* Unlike a page fault, a futex operation keeps the memory lock while it waits for its page. */
+static void *read_with_memory_locked(void *mapped)
+{
+	syscall(SYS_futex, mapped, FUTEX_WAKE_OP_PRIVATE, 0, 0, mapped, 0);
+	return NULL;
+}
+
+/* Never returns. While the file is being read, everyone queues for the lock behind this writer. */
+static void jam_memory_lock(const char *path)
+{
+	void *mapped = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE, CHECK(open(path, O_RDONLY)), 0);
+	pthread_t reader;
+
+	pthread_create(&reader, NULL, read_with_memory_locked, mapped);
+	for (;; usleep(1000))
+		munmap(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+}
+
 static void grow_in_small_pages(const char *mb)
 {
 	size_t size = server_number(mb) << 20;
@@ -211,6 +231,7 @@ static const struct {
 	{ "fork", fork_child },
 	{ "grow", grow_in_small_pages },
 	{ "hang", hang_until_continued },
+	{ "jam", jam_memory_lock },
 	{ "lock", take_held_mutex },
 	{ "log", write_log },
 	{ "nap", nap_repeatedly },
