@@ -7,6 +7,7 @@
 #include <loopwatch_steer.h>
 #include <stdbool.h>
 
+#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #define AF_INET 2
@@ -17,6 +18,10 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 struct sock {
 	__u32 sk_ack_backlog;
 	__u32 sk_max_ack_backlog;
+} __attribute__((preserve_access_index));
+
+struct bpf_sk_lookup___with_device {
+	__u32 ingress_ifindex;
 } __attribute__((preserve_access_index));
 
 struct {
@@ -44,8 +49,6 @@ struct {
 } steer_sockets SEC(".maps");
 
 struct search {
-	struct steer_board *board;
-	const struct steer_route *route;
 	__u64 now_ns;
 	__u32 first; /* the sibling to start from */
 	__u32 socket; /* the best so far */
@@ -54,47 +57,61 @@ struct search {
 	bool steered;
 };
 
-static __always_inline struct steer_sibling sibling_at(const struct search *search, __u32 index)
+static __always_inline struct steer_loop *board_loop(__u32 index)
 {
-	return search->route->siblings[index % STEER_SIBLINGS];
+	__u32 zero = 0;
+	struct steer_board *board = bpf_map_lookup_elem(&steer_board, &zero);
+
+	return board ? &board->loops[index % STEER_LOOPS] : NULL;
 }
 
-static __always_inline struct steer_loop *loop_of(const struct search *search,
-						  struct steer_sibling sibling)
+static __always_inline struct steer_loop *if_stalled(const struct search *search,
+						     struct steer_sibling sibling)
 {
-	return &search->board->loops[sibling.loop % STEER_LOOPS];
+	struct steer_loop *loop = board_loop(sibling.loop);
+
+	return loop && loop->stalled_until_ns > search->now_ns ? loop : NULL;
 }
 
-static __always_inline bool is_stalled(const struct search *search, struct steer_sibling sibling)
+/*
+ * Calls `step` for each sibling until it returns true. Steps are global functions, which the
+ * verifier walks once, and whose pointers it takes for possibly NULL.
+ */
+static __always_inline void each_sibling(int (*step)(__u32, struct steer_route *, struct search *),
+					 struct steer_route *route, struct search *search)
 {
-	return loop_of(search, sibling)->stalled_until_ns > search->now_ns;
+	for (__u32 i = 0; i < STEER_SIBLINGS && i < route->count; i++)
+		if (step(i, route, search))
+			break;
 }
 
-static long find_stalled(__u32 index, struct search *search)
+__noinline int find_stalled(__u32 index, struct steer_route *route, struct search *search)
 {
-	if (!is_stalled(search, sibling_at(search, index)))
-		return 0;
+	if (!route || !search || !if_stalled(search, route->siblings[index % STEER_SIBLINGS]))
+		return false;
 	search->needed = true;
-	return 1;
+	return true;
 }
 
 /*
  * Prefers the shortest accept queue and never takes a full one. That also passes over a sibling
  * that is stopped, has ceased to accept, or has stalled and is not yet flagged.
  */
-static long find_healthy(__u32 step, struct search *search)
+__noinline int find_healthy(__u32 index, struct steer_route *route, struct search *search)
 {
-	struct steer_sibling sibling =
-		sibling_at(search, (search->first + step) % search->route->count);
-	__u32 socket = sibling.socket;
+	struct steer_sibling sibling;
 	struct bpf_sock *listener;
 	const struct sock *sock;
+	__u32 socket;
 
-	if (is_stalled(search, sibling))
-		return 0;
-	listener = bpf_map_lookup_elem(&steer_sockets, &socket);
+	if (!route || !search)
+		return true;
+	sibling = route->siblings[(search->first + index) % route->count % STEER_SIBLINGS];
+	socket = sibling.socket;
+	listener =
+		if_stalled(search, sibling) ? NULL : bpf_map_lookup_elem(&steer_sockets, &socket);
 	if (!listener)
-		return 0;
+		return false;
 	sock = (const struct sock *)bpf_skc_to_tcp_sock(listener);
 	if (sock && sock->sk_ack_backlog <= sock->sk_max_ack_backlog &&
 	    sock->sk_ack_backlog < search->queued) {
@@ -102,26 +119,32 @@ static long find_healthy(__u32 step, struct search *search)
 		search->queued = sock->sk_ack_backlog;
 	}
 	bpf_sk_release(listener);
-	return search->queued ? 0 : 1;
+	return !search->queued;
 }
 
-static long tally(__u32 index, struct search *search)
+__noinline int tally(__u32 index, struct steer_route *route, struct search *search)
 {
-	struct steer_sibling sibling = sibling_at(search, index);
-	struct steer_loop *loop = loop_of(search, sibling);
-	struct steer_tally *latest = &loop->tallies[loop->stalls % STEER_TALLIES];
+	struct steer_tally *latest;
+	struct steer_loop *loop;
 
-	if (is_stalled(search, sibling))
+	if (!route || !search)
+		return true;
+	loop = if_stalled(search, route->siblings[index % STEER_SIBLINGS]);
+	if (loop) {
+		latest = &loop->tallies[loop->stalls % STEER_TALLIES];
 		__sync_fetch_and_add(search->steered ? &latest->steered : &latest->stranded, 1);
-	return 0;
+	}
+	return false;
 }
 
 static __always_inline struct steer_route *route_by_device(const struct bpf_sk_lookup *ctx,
 							   struct steer_place *place)
 {
+	const struct bpf_sk_lookup___with_device *newer = (const void *)ctx;
 	struct steer_route *route;
 
-	place->device = ctx->ingress_ifindex;
+	place->device = bpf_core_field_exists(newer->ingress_ifindex) ? newer->ingress_ifindex :
+									STEER_UNKNOWN_DEVICE;
 	route = bpf_map_lookup_elem(&steer_routes, place);
 	if (route)
 		return route;
@@ -177,22 +200,22 @@ static __always_inline bool assign(struct bpf_sk_lookup *ctx, __u32 socket,
 	return assigned;
 }
 
-static __always_inline void steer_connection(struct bpf_sk_lookup *ctx, struct steer_board *board)
+static __always_inline void steer_connection(struct bpf_sk_lookup *ctx)
 {
-	struct search search = { .board = board, .socket = NO_SOCKET, .queued = -1 };
+	struct search search = { .socket = NO_SOCKET, .queued = -1 };
 	struct steer_place place = {};
+	struct steer_route *route = find_route(ctx, &place);
 
-	search.route = find_route(ctx, &place);
-	if (!search.route)
+	if (!route)
 		return;
 	search.now_ns = bpf_ktime_get_ns();
-	bpf_loop(search.route->count, find_stalled, &search, 0);
+	each_sibling(find_stalled, route, &search);
 	if (!search.needed)
 		return;
-	search.first = bpf_get_prandom_u32() % search.route->count;
-	bpf_loop(search.route->count, find_healthy, &search, 0);
+	search.first = bpf_get_prandom_u32() % route->count;
+	each_sibling(find_healthy, route, &search);
 	search.steered = assign(ctx, search.socket, &place);
-	bpf_loop(search.route->count, tally, &search, 0);
+	each_sibling(tally, route, &search);
 }
 
 SEC("sk_lookup")
@@ -202,6 +225,6 @@ int steer(struct bpf_sk_lookup *ctx)
 	struct steer_board *board = bpf_map_lookup_elem(&steer_board, &zero);
 
 	if (board && board->stalled && ctx->protocol == IPPROTO_TCP)
-		steer_connection(ctx, board);
+		steer_connection(ctx);
 	return SK_PASS;
 }

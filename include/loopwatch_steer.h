@@ -8,6 +8,8 @@
 #define STEER_ROUTES (4 * STEER_SOCKETS)
 #define STEER_SIBLINGS 512
 #define STEER_TALLIES 8
+/* Before Linux 5.17 the program is not told a connection's device. */
+#define STEER_UNKNOWN_DEVICE 0xffffffff
 
 /* What became of the connections that arrived during one stall. */
 struct steer_tally {

@@ -1,6 +1,7 @@
 """--steer: new connections pass a stalled SO_REUSEPORT worker, and none is harmed."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -18,6 +19,7 @@ from harness.workers import answerer, answerers, ask, connect_to_each, stall
 # Long enough that no healthy sibling is flagged for waiting on a busy CPU.
 STEER = ("--steer", "-t", f"{150 * SLOWDOWN}ms")
 PORT = 8000
+LINUX = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 
 
 @pytest.fixture
@@ -71,7 +73,8 @@ def test_nothing_is_steered_unless_asked_for(lab):
     ("--hosts ::", "::1 127.0.0.1"),
     ("--hosts :: 0.0.0.0 --v6-only", "::1 127.0.0.1"),
     ("--hosts ::1 127.0.0.2 ::ffff:127.0.0.3", "::1 127.0.0.2 127.0.0.3"),
-    ("--hosts 0.0.0.0 --device lo", "127.0.0.1"),
+    pytest.param("--hosts 0.0.0.0 --device lo", "127.0.0.1", marks=pytest.mark.skipif(
+        LINUX < (5, 17), reason="the program is not told the device")),
 ])
 def test_every_kind_of_address_is_steered_in_another_namespace(lab, network, listen, reached):
     ports, hosts = [PORT, PORT + 1], reached.split()

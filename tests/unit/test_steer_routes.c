@@ -81,11 +81,15 @@ static bool same_group(const struct netns_listener *a, const struct netns_listen
 }
 
 static unsigned int check_arrival(const GArray *listeners, GHashTable *routes,
-				  struct steer_place arrival)
+				  struct steer_place arrival, bool device_is_known)
 {
 	const struct netns_listener *list = (const struct netns_listener *)listeners->data;
-	struct steer_route route = route_for(routes, arrival);
+	struct steer_place seen = arrival;
+	struct steer_route route;
 
+	if (!device_is_known)
+		seen.device = STEER_UNKNOWN_DEVICE;
+	route = route_for(routes, seen);
 	for (unsigned int i = 0; i < route.count; i++) {
 		const struct netns_listener *chosen = &list[route.siblings[i].socket];
 
@@ -116,7 +120,7 @@ static void a_route_only_leads_to_the_group_that_the_kernel_must_choose(void **s
 		routes = steer_routes_build(listeners, sibling_of, NULL);
 		for (unsigned int i = 0; i < 2 * G_N_ELEMENTS(arrivals); i++)
 			steered += check_arrival(listeners, routes,
-						 place_of(arrivals[i / 2], 1 + i % 2));
+						 place_of(arrivals[i / 2], 1 + i % 2), round % 2);
 	}
 	assert_true(steered > 5000);
 }

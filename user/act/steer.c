@@ -90,8 +90,9 @@ static int steer_open(const struct rule *rules, unsigned int rule_count, void **
 	err = steering_open(&steering);
 	if (err)
 		return diag_error(err, "cannot load the steering program: %s. %s", g_strerror(-err),
-				  err == -EPERM ? "Run it with sudo, or grant CAP_NET_ADMIN." :
-						  "--steer needs Linux 5.17 or later.");
+				  err == -EPERM ?
+					  "Run it with sudo, or grant CAP_NET_ADMIN." :
+					  "Set LOOPWATCH_DEBUG=1 for the kernel's reasons.");
 	steer = g_new0(struct steer, 1);
 	steer->steering = steering;
 	steer->nets = g_hash_table_new_full(NULL, NULL, NULL, close_net);

@@ -35,6 +35,14 @@ static void claim_place(GHashTable *claims, const struct steer_place *place,
 		claim->family != listener->family || claim->v6_only != listener->v6_only;
 	if (sibling && claim->route.count < STEER_SIBLINGS)
 		claim->route.siblings[claim->route.count++] = *sibling;
+
+	/* A connection from an unknown device may be this listener's: leave it to the kernel. */
+	if (place->device && place->device != STEER_UNKNOWN_DEVICE) {
+		struct steer_place unknown = *place;
+
+		unknown.device = STEER_UNKNOWN_DEVICE;
+		claim_place(claims, &unknown, listener, NULL);
+	}
 }
 
 /* An IPv6 listener also takes IPv4 if it is dual-stack, and only that if its address is mapped. */
