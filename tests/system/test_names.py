@@ -212,17 +212,17 @@ def test_gigabyte_of_debug_information_is_not_read_whole(lab):
         assert int(re.search(r"VmHWM:\s+(\d+) kB", status.read())[1]) < 2 ** 19
 
 
-def test_debug_file_without_end_holds_up_neither_flag_nor_shedding_nor_exit(lab):
-    """Without a build ID a debug file is told by its checksum, and a petabyte's takes days."""
+def test_huge_debug_file_holds_up_neither_flag_nor_shedding_nor_exit(lab):
+    """Without a build ID a debug file is told by its checksum, which for 64 GB takes long."""
     program, debug = lab.dir / "server", lab.dir / "debug"
     debug.touch()
     lab.run("objcopy", "--strip-all", "--remove-section=.note.gnu.build-id",
             f"--add-gnu-debuglink={debug}", SERVERS / "epoll_http_server", program)
-    endless = lab.enter_context(open(os.memfd_create("endless"), "wb"))
-    endless.write((SERVERS / "epoll_http_server").read_bytes())
-    endless.truncate(2 ** 50)
+    huge = lab.enter_context(open(os.memfd_create("huge"), "wb"))
+    huge.write((SERVERS / "epoll_http_server").read_bytes())
+    huge.truncate(64 << 30)
     debug.unlink()
-    debug.symlink_to(f"/proc/{os.getpid()}/fd/{endless.fileno()}")
+    debug.symlink_to(f"/proc/{os.getpid()}/fd/{huge.fileno()}")
 
     server = shedding.serve(lab, program, LOOPWATCH_WATCHDOG="")
     slow, other = server.connect(), server.connect()
@@ -233,7 +233,7 @@ def test_debug_file_without_end_holds_up_neither_flag_nor_shedding_nor_exit(lab)
     gate.wait()
     assert int(other.get("/")[1]) != server.pid
     watch.wait_for("stall", lambda stall: "__libc_start_main" in functions(stall), state="open")
-    assert "memfd:endless" in lab.run("sh", "-c", f"ls -l /proc/{watch.pid}/fd || true").stdout
+    assert "memfd:huge" in lab.run("sh", "-c", f"ls -l /proc/{watch.pid}/fd || true").stdout
     watch.stop()
 
 
@@ -269,8 +269,11 @@ def test_plugins_that_take_turns_at_one_address_keep_their_own_names(lab):
         assert any(name.startswith("std::this_thread::sleep_for") for name in functions(stall))
 
 
-def test_app_root_moves_the_culprit(lab):
-    scene = Scene(lab, build(lab), "--app-root", SOURCES / "common")
+@pytest.mark.parametrize("linked", [False, True])
+def test_app_root_moves_the_culprit(lab, linked):
+    link = lab.dir / "current"
+    link.symlink_to(SOURCES / "common")
+    scene = Scene(lab, build(lab), "--app-root", link if linked else SOURCES / "common")
     stall = scene.stall(until=lambda stall: stall["culprit"])
     assert stall["culprit"]["file"] == str(SOURCES / "common" / "requests.c")
 

@@ -118,7 +118,12 @@ static const char *set_ignore(struct settings *settings, const char *value)
 /* It need not exist here: it is a path as the target sees it. */
 static const char *set_app_root(struct settings *settings, const char *value)
 {
-	append_string(&settings->rule->app_roots, g_canonicalize_filename(value, NULL));
+	char *typed = g_canonicalize_filename(value, NULL), resolved[PATH_MAX];
+
+	append_string(&settings->rule->app_roots, typed);
+	/* Node and the kernel name files by where a link leads, and Python as it was told. */
+	if (realpath(typed, resolved) && !g_str_equal(typed, resolved))
+		append_string(&settings->rule->app_roots, g_strdup(resolved));
 	return NULL;
 }
 

@@ -9,6 +9,8 @@
 #include "stack/file.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+/* A sparse file costs its owner nothing, however long it takes to read. */
+#define MAX_CHECKSUM_BYTES ((off_t)64 << 30)
 
 /* A debug file to look for. */
 struct search {
@@ -67,16 +69,18 @@ struct elf_file *place_open(const struct place *place)
 	return elf_file_new(file_open_handle(place->handle));
 }
 
-static uint32_t checksum(int fd)
+static bool has_checksum(int fd, uint32_t wanted)
 {
+	off_t end = lseek(fd, 0, SEEK_END), offset = 0;
 	uint8_t block[1 << 16];
 	uint32_t crc = 0;
-	off_t offset = 0;
 	ssize_t size;
 
-	for (; (size = pread(fd, block, sizeof(block), offset)) > 0; offset += size)
+	if (end > MAX_CHECKSUM_BYTES)
+		return false;
+	for (; offset < end && (size = pread(fd, block, sizeof(block), offset)) > 0; offset += size)
 		crc = lzma_crc32(block, size, crc);
-	return crc;
+	return crc == wanted;
 }
 
 /* Takes over `path`. */
@@ -90,7 +94,7 @@ static void try_path(struct search *search, int root, char *path)
 	if (!file || (elf_file_section(file, ".gnu_debuglink", NULL) && !elf_file_has_lines(file)))
 		return;
 	if (search->build_id ? !g_strcmp0(search->build_id, build_id) :
-			       search->crc == checksum(file->fd))
+			       has_checksum(file->fd, search->crc))
 		search->found = g_steal_pointer(&file);
 }
 
