@@ -50,6 +50,17 @@ static struct watched_loop *loop_find(struct analyst *analyst, const struct thre
 	return NULL;
 }
 
+static void decide_sharing(struct watched_loop *loop, struct thread *thread,
+			   const struct wait_facts *first)
+{
+	struct crew *crew = &loop->crew;
+
+	crew->shared |=
+		probe_wait_instance(&first->wait) &&
+		(crew->threads->len - loop->spares > 2 || wait_is_shared(first->stack, loop->comm));
+	SLOT_SET(thread->slot->shared, crew->shared);
+}
+
 /* A second thread may have been handed the loop for good. turns.c sees whether they alternate. */
 static void crew_add(struct watched_loop *loop, struct thread *thread,
 		     const struct wait_facts *first)
@@ -65,10 +76,7 @@ static void crew_add(struct watched_loop *loop, struct thread *thread,
 	}
 	if (crew->owner)
 		SLOT_SET(crew->owner->slot->shared, true);
-	crew->shared |=
-		probe_wait_instance(&first->wait) &&
-		(crew->threads->len - loop->spares > 2 || wait_is_shared(first->stack, loop->comm));
-	SLOT_SET(thread->slot->shared, crew->shared);
+	decide_sharing(loop, thread, first);
 	crew->owner = thread;
 	crew->handed_ns = thread->slot->entered_ns;
 }
@@ -90,6 +98,20 @@ void loop_join(struct analyst *analyst, struct thread *thread, const struct wait
 	watchdog_kick(analyst->watchdog);
 	if (files)
 		loop_learn_files(analyst, loop, thread, files);
+}
+
+void loop_learn_stack(struct analyst *analyst, struct thread *thread,
+		      const struct wait_facts *first)
+{
+	struct watched_loop *loop = thread->loop;
+
+	if (!first->stack || (loop->wait_stack && loop->crew.shared))
+		return;
+	loop_set_wait(loop, first);
+	pthread_mutex_lock(&analyst->watchdog->roster_lock);
+	decide_sharing(loop, thread, first);
+	pthread_mutex_unlock(&analyst->watchdog->roster_lock);
+	loop_update_actions(loop);
 }
 
 static void crew_remove(struct watched_loop *loop, struct thread *thread)

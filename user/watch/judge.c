@@ -169,14 +169,26 @@ static void on_other(struct analyst *analyst, struct thread *thread,
 		loop_set_wait(loop, facts);
 }
 
+static struct stack *stack_if_reported(struct analyst *analyst, struct thread *thread,
+				       GBytes *event, const GArray *files)
+{
+	/* The files of a program that is not reported are not even opened. */
+	if (!rule_reports(thread->process->rule,
+			  files_serve(files) || (thread->loop && thread->loop->id)))
+		return NULL;
+	if (!process_notice_end(&analyst->processes, thread->process))
+		process_prepare(thread->process);
+	return key_stack(analyst, thread, g_bytes_get_data(event, NULL), g_bytes_get_size(event));
+}
+
 void judge_key(struct analyst *analyst, const struct message *message)
 {
+	const struct probe_key_event *key = g_bytes_get_data(message->event, NULL);
 	struct thread *thread = message->thread;
-	size_t size;
-	const struct probe_key_event *key = g_bytes_get_data(message->event, &size);
+	bool leads = key->role == PROBE_LEAD || (key->role == PROBE_OWN && !thread->loop);
 	struct wait_facts facts = { .wait = key->wait };
 	g_autoptr(GArray) files = NULL;
-	struct stack *stack = NULL;
+	struct stack *stack;
 
 	if (!thread->process)
 		thread->process = process_get(&analyst->processes, thread->pid, thread->tid,
@@ -186,17 +198,15 @@ void judge_key(struct analyst *analyst, const struct message *message)
 		return loop_join(analyst, thread, &facts, NULL, false);
 	}
 	files = key_files(analyst, thread, key);
-	/* The files of a program that is not reported are not even opened. */
-	if (rule_reports(thread->process->rule,
-			 files_serve(files) || (thread->loop && thread->loop->id))) {
-		if (!process_notice_end(&analyst->processes, thread->process))
-			process_prepare(thread->process);
-		stack = key_stack(analyst, thread, key, size);
-	}
-	facts.stack = stack;
 	facts.listens = files_have(files, PROBE_FILE_LISTENS);
+	/* That is a loop whatever its stack, so its actions need not wait for files to be read. */
+	if (leads && facts.listens)
+		on_lead(analyst, thread, key, &facts, files);
+	facts.stack = stack = stack_if_reported(analyst, thread, message->event, files);
 
-	if (key->role == PROBE_LEAD || (key->role == PROBE_OWN && !thread->loop)) {
+	if (leads && facts.listens) {
+		loop_learn_stack(analyst, thread, &facts);
+	} else if (leads) {
 		on_lead(analyst, thread, key, &facts, files);
 	} else if (thread->loop) {
 		facts.watches_loop = key->wait.kind != PROBE_IO_URING &&

@@ -33,6 +33,13 @@ static struct action_loop action_facts(const struct watched_loop *loop)
 	};
 }
 
+void loop_update_actions(struct watched_loop *loop)
+{
+	struct action_loop facts = action_facts(loop);
+
+	ACTIONS_CALL(loop->crew.actions, update, &facts);
+}
+
 void loop_write(struct analyst *analyst, struct watched_loop *loop)
 {
 	const struct process *process = loop->process;
@@ -134,8 +141,6 @@ static void set_anchor(struct thread *thread, const struct probe_file *anchor)
 void loop_learn_files(struct analyst *analyst, struct watched_loop *loop, struct thread *thread,
 		      const GArray *files)
 {
-	struct action_loop facts;
-
 	/* A thread that has exited shows no files. */
 	if (files->len)
 		g_array_set_size(loop->listeners, 0);
@@ -154,8 +159,7 @@ void loop_learn_files(struct analyst *analyst, struct watched_loop *loop, struct
 	if (!probe_wait_instance(&loop->wait) && files->len)
 		set_anchor(thread, files_anchor(files));
 
-	facts = action_facts(loop);
-	ACTIONS_CALL(loop->crew.actions, update, &facts);
+	loop_update_actions(loop);
 	loop_is_reported(analyst, loop);
 }
 

@@ -34,6 +34,9 @@ struct watched_loop {
 /* Makes `thread` one of the threads of the loop that waits as `first` says. */
 void loop_join(struct analyst *analyst, struct thread *thread, const struct wait_facts *first,
 	       const GArray *files, bool found_asleep);
+/* For a thread that joined before the stack of its first wait had been read. */
+void loop_learn_stack(struct analyst *analyst, struct thread *thread,
+		      const struct wait_facts *first);
 /* Takes `thread` out of its loop, if it has one. A loop ends with its last thread. */
 void loop_leave(struct analyst *analyst, struct thread *thread);
 
@@ -53,6 +56,8 @@ bool loop_is_confirmed(struct watched_loop *loop);
 /* Takes note of the files that one of its threads watches. */
 void loop_learn_files(struct analyst *analyst, struct watched_loop *loop, struct thread *thread,
 		      const GArray *files);
+/* Tells the actions its facts again. */
+void loop_update_actions(struct watched_loop *loop);
 /* Reads its descriptors again. */
 void loop_refresh(struct analyst *analyst, struct watched_loop *loop);
 /* Does that for each loop that is due, and returns when the next one is. */
