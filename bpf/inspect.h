@@ -128,8 +128,7 @@ static __always_inline void snapshot_take(struct task_struct *task)
 	snapshot.many_files = task->files->fdt->max_fds > MANY_FILES;
 	snapshot.events_wait = false;
 	snapshot.unix_path[0] = '\0';
-	/* A socket's own waits can be interrupted, so this one is for the data that it is to send.
-	 */
+	/* A socket's own waits can be interrupted, so this one is for the data to send. */
 	if (query.fd < 0 && syscall == __NR_sendfile && on_storage)
 		fd = REGS_ARG1(regs);
 	snapshot_file(file_of(task, fd));

@@ -18,8 +18,7 @@ int on_fork(__u64 *ctx)
 	if (!target || target->rule == PROBE_NO_RULE)
 		return 0;
 
-	/* Left out, a child of the rule without selectors is offered to the others when it waits.
-	 */
+	/* Left out, a child of the catch-all rule is offered to the others when it waits. */
 	if (!everyone.threshold_ns || target->rule != everyone.rule) {
 		inherited = *target;
 		inherited.named = false;

@@ -1,5 +1,4 @@
-/* The system calls that are hooked, with the wait that each is, or PROBE_NO_WAIT if it makes one's
- * instance. */
+/* The hooked system calls: the wait that each is, or PROBE_NO_WAIT if it makes an instance. */
 #pragma once
 
 #if defined(__TARGET_ARCH_x86) || defined(__x86_64__)

@@ -34,7 +34,7 @@ $(LINT)/%.tidy: % .clang-tidy
 	@touch $@
 
 lint-python:
-	$(PYTHON) -m flake8 $(LINT_PATHS)
+	$(if $(call lint_find,*.py),$(PYTHON) -m flake8 $(call lint_find,*.py))
 	$(if $(filter tools/%,$(call lint_find,*.py)),MYPYPATH=tests/system $(PYTHON) -m mypy --strict \
 		--cache-dir $(LINT)/mypy $(filter tools/%,$(call lint_find,*.py)))
 

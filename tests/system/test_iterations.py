@@ -1,5 +1,8 @@
 """Where iterations begin and end, for every kind of wait."""
 
+from contextlib import suppress
+from pathlib import Path
+
 import pytest
 
 from harness import functions
@@ -34,6 +37,33 @@ def test_iteration_count_equals_the_servers_own(lab, command):
     [loop] = watch.records("loop")
     assert (loop["pid"], loop["tid"], loop["agent"]) == (server.pid, server.pid, False)
     assert loop["wait"] == command.split("_loop")[0]
+
+
+def hooks_every_call(watch):
+    for path in Path(f"/proc/{watch.pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            if "tp_name:\tsys_enter\n" in path.read_text():
+                return True
+    return False
+
+
+def test_no_iteration_is_missed_while_cheaper_hooks_take_over(lab):
+    server = lab.serve("epoll_loop")
+    client = server.connect()
+    before = waits_so_far(client.request("ping"))
+    server.wait_for_state("S")
+    watch = lab.watch(server, env={"LOOPWATCH_HOOK": ""})
+
+    def ping():
+        client.send("\n".join(["ping"] * 100))
+        return [waits_so_far(client.receive()) for _ in range(100)][-1]
+
+    watch.wait_until(lambda: ping() and not hooks_every_call(watch), "the first hook to go")
+    waits = ping() - before
+    server.wait_for_state("S")
+    [counted] = watch.stop()["loops"]
+    # A wait that is entered in the very instant of the change is seen by both hooks.
+    assert counted["iterations"] in (waits, waits + 1)
 
 
 @pytest.mark.parametrize("name", LOOPS)

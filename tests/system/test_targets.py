@@ -91,6 +91,14 @@ def test_comm_is_found_again_after_a_restart(lab):
     check_found_again(lab, ["--comm", name], [named(lab, name)])
 
 
+def test_a_target_that_matches_nothing_is_mentioned_at_once_and_waited_for(lab):
+    name = secrets.token_hex(6)
+    watch = lab.watch("--comm", name)
+    assert "no process matches so far" in watch.stderr
+    check_watched(watch, lab.serve(named(lab, name)))
+    assert "no process matches" not in lab.watch("--comm", name).stderr
+
+
 def test_comm_tells_long_names_apart(lab):
     stem = secrets.token_hex(10)
     lab.serve(named(lab, stem + "-other"))

@@ -12,6 +12,7 @@ from typing import Callable
 from harness import Client, Lab, Server
 from harness.shedding import hear_page, samples, send_get, serve
 from measure import PROGRAMS, Options, interleave, percentile, print_table, spread
+from watchers import SETTLE_S
 
 STALL_MS = 500
 THRESHOLD_MS = 2
@@ -25,6 +26,7 @@ def with_loopwatch(program: str, lab: Lab) -> Server:
     watch = lab.watch(server, "-t", f"{THRESHOLD_MS}ms")
     client = server.connect()
     watch.wait_until(lambda: client.get("/") and watch.records("loop"), "the loop")
+    time.sleep(SETTLE_S)
     return server
 
 

@@ -9,7 +9,7 @@ from measure import PROGRAMS
 
 Watcher = Callable[[Lab, int], object]
 
-SETTLE_S = 1.0  # until loopwatch has moved to the hooks that it keeps
+SETTLE_S = 1.0  # until loopwatch has read its symbols and moved to the hooks that it keeps
 BPFTRACE_TIMER = """
 tracepoint:syscalls:sys_exit_epoll_*wait /pid == $1/ { @woke[tid] = nsecs; }
 tracepoint:syscalls:sys_enter_epoll_*wait /pid == $1 && @woke[tid]/ {

@@ -5,9 +5,9 @@
 #include <glib.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -148,7 +148,7 @@ void child_signal(const struct child *child, int signal)
 
 static void terminate(struct child *child)
 {
-	struct pollfd exited = { (int)syscall(SYS_pidfd_open, child->pid, 0), POLLIN, 0 };
+	struct pollfd exited = { pidfd_open(child->pid, 0), POLLIN, 0 };
 
 	child_signal(child, SIGTERM);
 	if (TEMP_FAILURE_RETRY(poll(&exited, 1, GRACE_MS)) != 1)

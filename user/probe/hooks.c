@@ -87,14 +87,17 @@ static int load(struct loops_bpf *copy, const struct loops_bpf *first, bool fent
 	struct bpf_map *map;
 	int err = 0;
 
-	bpf_object__for_each_program(program, copy->obj)
-		bpf_program__set_autoload(program, fentry ? bpf_program__expected_attach_type(
-								    program) == BPF_TRACE_FENTRY :
-							    program == copy->progs.call_event);
-	bpf_object__for_each_map(map, copy->obj)
-		err = err   ?:
-			      bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(
-							     first->obj, bpf_map__name(map)));
+	bpf_object__for_each_program(program, copy->obj) {
+		bool is_fentry = bpf_program__expected_attach_type(program) == BPF_TRACE_FENTRY;
+
+		bpf_program__set_autoload(program, fentry && is_fentry);
+	}
+	bpf_program__set_autoload(copy->progs.call_event, !fentry);
+	bpf_object__for_each_map(map, copy->obj) {
+		int fd = bpf_object__find_map_fd_by_name(first->obj, bpf_map__name(map));
+
+		err = err ?: bpf_map__reuse_fd(map, fd);
+	}
 	return err ?: bpf_object__load(copy->obj);
 }
 

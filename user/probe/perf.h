@@ -20,8 +20,7 @@ void perf_close(struct perf *perf); /* takes NULL */
 
 /* Readable when there is a sample. */
 int perf_fd(const struct perf *perf);
-/* Call it now and then. Lengthens the period, if `period_ns` is enough of a change to be worth a
- * system call. */
+/* Call it now and then. Lengthens the period, if the change is worth a system call. */
 void perf_keep_going(struct perf *perf, uint64_t period_ns);
 
 struct perf_sample {

@@ -144,8 +144,7 @@ int probe_target_set(struct probe *probe, pid_t pid, int pidfd, struct probe_tar
 				   __ATOMIC_RELAXED);
 		return err;
 	}
-	/* If it exited first, the probes will not remove it, and its PID's next owner would
-	 * inherit. */
+	/* If it exited first, the probes will not remove it before its PID is used again. */
 	if (poll(&exited, 1, 0) > 0) {
 		bpf_map_delete_elem(map, &pid);
 		return -ESRCH;

@@ -2,8 +2,7 @@
 
 #include "base/clock.h"
 
-/* A writer holds the clock for nanoseconds. One that its hypervisor has paused is not waited for.
- */
+/* A writer holds the clock for nanoseconds. One that a hypervisor has paused is not waited for. */
 #define MAX_ATTEMPTS 1000
 
 struct slot_reading slot_read(const struct probe_thread *slot)

@@ -143,8 +143,7 @@ const struct probe_file *files_anchor(const GArray *files)
 	for_each_file(file, files) {
 		if (file->flags & PROBE_FILE_LISTENS)
 			return file;
-		/* Connections come and go, but a loop that has some keeps its wake-up descriptor.
-		 */
+		/* Connections come and go, but a loop keeps its wake-up descriptor. */
 		if (!anchor && (!file_is_socket(file) || (file->flags & PROBE_FILE_PAIRED)))
 			anchor = file;
 	}

@@ -152,8 +152,7 @@ enum whereabouts stack_whereabouts(const struct stack *stack, const struct wait_
 	if (!is_whole(stack) || has_module(stack, "/libloopwatch.so") ||
 	    (wait && wait->complete && !same_start(stack, wait)))
 		return LOOP_UNKNOWN;
-	/* With the wait's own frames unread, a library's wake-up socket is what speaks of a driver.
-	 */
+	/* With the wait's frames unread, a library's wake-up socket speaks of a driver. */
 	return stack_has_driver(wait) || own->has_waker ? LOOP_LEFT : LOOP_PERHAPS_LEFT;
 }
 

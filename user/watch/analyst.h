@@ -20,8 +20,7 @@ struct analyst {
 	struct mailbox in;
 	uint64_t attached_ns;
 
-	/* Lets watch_start() wait for `start`, and watch_stop() take the sink from a stuck analyst.
-	 */
+	/* Lets watch_start() wait for `start`, and watch_stop() take a stuck analyst's sink. */
 	GMutex sink_lock;
 	GCond has_started;
 	struct sink *sink;

@@ -9,8 +9,7 @@ struct episode *episode_new(struct thread *thread, enum episode_kind kind, uint6
 struct episode *episode_arm(struct watchdog *watchdog, struct thread *thread,
 			    enum episode_kind kind, uint64_t start_ns,
 			    const struct probe_spent *start_spent);
-/* Flags it, alarms the actions and reports progress as each falls due. Returns the next such time.
- */
+/* Flags it, alarms the actions and reports progress as each falls due. Returns when next. */
 uint64_t episode_follow(struct watchdog *watchdog, struct episode *episode);
 /* Sends its last message and sets *episode to NULL. */
 void episode_end(struct watchdog *watchdog, struct episode **episode, const struct measure *measure,

@@ -4,8 +4,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-
 struct message *message_new(enum message_type type, struct thread *thread, struct episode *episode)
 {
 	struct message *message = g_new0(struct message, 1);
@@ -68,11 +66,4 @@ GQueue mailbox_collect(struct mailbox *mailbox)
 	g_queue_init(&mailbox->messages);
 	pthread_mutex_unlock(&mailbox->lock);
 	return messages;
-}
-
-void poll_until(struct pollfd *fds, size_t count, uint64_t deadline_ns)
-{
-	struct timespec timeout = clock_time_left(deadline_ns);
-
-	ppoll(fds, count, deadline_ns == NEVER ? NULL : &timeout, NULL);
 }

@@ -1,8 +1,6 @@
 /* The messages that pass from the watchdog through the sampler to the analyst. */
 #pragma once
 
-#include <poll.h>
-
 #include "stack/capture.h"
 #include "watch/model.h"
 
@@ -80,6 +78,3 @@ static inline struct message *message_pop(GQueue *queue)
 
 	return link ? link->data : NULL;
 }
-
-/* ppoll() up to a time, which may be NEVER. */
-void poll_until(struct pollfd *fds, size_t count, uint64_t deadline_ns);

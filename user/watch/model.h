@@ -13,12 +13,11 @@
 #include <stdatomic.h>
 
 #include "act/action.h"
+#include "base/clock.h"
 #include "base/priority.h"
 #include "probe/reading.h"
 #include "stall/evidence.h"
 #include "stall/spin.h"
-
-#define NEVER UINT64_MAX
 
 enum {
 	ACTION_COUNT = 3

@@ -81,8 +81,7 @@ static bool holds_an_event(const struct capture *capture, const GArray *files)
 	return false;
 }
 
-/* A thread that waits for no socket may well be idle in a loop too small for the probes to count.
- */
+/* A thread that waits for no socket may be idle in a loop too small for the probes to count. */
 static bool idles_in_a_wait(struct probe *probe, const struct probe_snapshot *snapshot)
 {
 	const struct probe_peer *self = &snapshot->self;

@@ -1,6 +1,6 @@
 #include "watch/process.h"
 
-#include <sys/syscall.h>
+#include <sys/pidfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -78,7 +78,7 @@ struct process *process_get(struct processes *processes, pid_t pid, pid_t tid,
 
 	process = g_memdup2(&wanted, sizeof(wanted));
 	/* The descriptor is the right process's only if that is still there afterwards. */
-	process->pidfd = syscall(SYS_pidfd_open, pid, 0);
+	process->pidfd = pidfd_open(pid, 0);
 	origin_read(pid, &process->origin);
 	inspect_thread(processes->probe, tid, 0, &snapshot);
 	process->memory_lock = (struct memory_lock){ processes->probe, snapshot.mm };

@@ -116,9 +116,11 @@ void roll_begin(struct roll *roll, struct probe *probe)
 {
 	roll->probe = probe;
 	roll->added = roll->everyone != NULL;
-	roll->scan_ns = roll->searches ? clock_now_ns() + SCAN_PERIOD_NS : UINT64_MAX;
+	roll->scan_ns = roll->searches ? clock_now_ns() + SCAN_PERIOD_NS : NEVER;
 	targets_begin(roll->targets, probe, on_found, roll);
 	targets_scan(roll->targets);
+	if (roll->searches && !roll->added)
+		diag("no process matches so far. Check the target, or wait for one to start.");
 	adopt_added(roll);
 	roll_notice_exits(roll);
 }

@@ -15,8 +15,7 @@ GArray *loop_files(struct probe *probe, const struct thread *thread)
 	struct probe_wait wait = thread->slot->wait;
 	g_autoptr(GArray) poll_set = NULL;
 
-	/* Once a select has returned, its sets hold the result, and only their size says anything.
-	 */
+	/* A select that has returned has its result in the sets: only their size is of use. */
 	if (wait.kind == PROBE_SELECT && thread->slot->clock.state != PROBE_IDLE)
 		poll_set = poll_set_below(wait.count);
 	else

@@ -55,7 +55,6 @@ void sample_add_runtime(struct episode *episode, struct capture *capture);
 void timer_start(struct sampler *sampler, struct sampled_thread *thread, uint64_t period_ns);
 void timer_stop(struct sampled_thread *thread);
 
-/* Names the holder of the lock that `sample` waits for, if `own_tid` is not 0, and samples it too.
- */
+/* Names and samples the holder of the lock that `sample` waits for, unless `own_tid` is 0. */
 void holder_follow(struct sampler *sampler, struct sampling *sampling, pid_t own_tid,
 		   struct sample *sample);

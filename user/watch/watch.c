@@ -89,13 +89,13 @@ static int assemble(struct watch *watch, const struct watch_config *config, stru
 
 	if (err)
 		return err;
-	err = open_probes(watch, roll_probe_options(analyst->roll)) ?:
-		      actions_open(&analyst->actions, config->rules, config->rule_count);
+	err = open_probes(watch, roll_probe_options(analyst->roll));
+	err = err ?: actions_open(&analyst->actions, config->rules, config->rule_count);
 	if (err)
 		return err;
-	err = mailbox_init(&analyst->in)	 ?:
-		      mailbox_init(&sampler->in) ?:
-		      watchdog_init(&watch->watchdog, watch->probe, config->rules,
+	err = mailbox_init(&analyst->in) ?: mailbox_init(&sampler->in);
+	if (!err)
+		err = watchdog_init(&watch->watchdog, watch->probe, config->rules,
 				    config->rule_count, &sampler->in);
 	if (err)
 		return diag_error(err, "cannot start watching: %s.", strerror(-err));
@@ -125,10 +125,35 @@ static void *settle_in(void *arg)
 	return NULL;
 }
 
+/* The analyst starts last, since it takes over the roll. */
+static int start_threads(struct watch *watch)
+{
+	int err = thread_start(&watch->sampler_thread, "sampler", sampler_run, &watch->sampler);
+
+	if (err)
+		return err;
+	roll_begin(watch->analyst.roll, watch->probe);
+	watchdog_drain(&watch->watchdog);
+	mailbox_post(&watch->sampler.in, message_new(MESSAGE_READY, NULL, NULL));
+	err = thread_start(&watch->watchdog_thread, "watchdog", watchdog_run, &watch->watchdog);
+	err = err ?: thread_start(&watch->settling_thread, "settler", settle_in, watch);
+	return err ?: thread_start(&watch->analyst_thread, "analyst", analyst_run, &watch->analyst);
+}
+
+static void await_start_record(struct analyst *analyst)
+{
+	int64_t until_us = g_get_monotonic_time() + PATIENCE_NS / NS_PER_US;
+
+	g_mutex_lock(&analyst->sink_lock);
+	while (!analyst->started &&
+	       g_cond_wait_until(&analyst->has_started, &analyst->sink_lock, until_us))
+		continue;
+	g_mutex_unlock(&analyst->sink_lock);
+}
+
 int watch_start(const struct watch_config *config, struct sink *sink, struct watch **out)
 {
 	struct watch *watch = g_new0(struct watch, 1);
-	struct analyst *analyst = &watch->analyst;
 	int err;
 
 	allow_many_files();
@@ -138,28 +163,12 @@ int watch_start(const struct watch_config *config, struct sink *sink, struct wat
 		watch_free(watch);
 		return err;
 	}
-	err = thread_start(&watch->sampler_thread, "sampler", sampler_run, &watch->sampler);
-	if (!err) {
-		roll_begin(analyst->roll, watch->probe);
-		watchdog_drain(&watch->watchdog);
-		mailbox_post(&watch->sampler.in, message_new(MESSAGE_READY, NULL, NULL));
-	}
-	err = err ?:
-		      thread_start(&watch->watchdog_thread, "watchdog", watchdog_run, &watch->watchdog) ?:
-		      thread_start(&watch->analyst_thread, "analyst", analyst_run, analyst);
+	err = start_threads(watch);
 	if (err) {
 		watch_stop(watch);
 		return err;
 	}
-
-	thread_start(&watch->settling_thread, "settler", settle_in, watch);
-
-	g_mutex_lock(&analyst->sink_lock);
-	for (int64_t until_us = g_get_monotonic_time() + PATIENCE_NS / NS_PER_US;
-	     !analyst->started &&
-	     g_cond_wait_until(&analyst->has_started, &analyst->sink_lock, until_us);)
-		continue;
-	g_mutex_unlock(&analyst->sink_lock);
+	await_start_record(&watch->analyst);
 	*out = watch;
 	return 0;
 }

@@ -164,8 +164,7 @@ static uint64_t thread_watch(struct watchdog *watchdog, struct thread *thread, u
 	return MIN(next_ns, spin_ns);
 }
 
-/* Returns when a thread next needs a look, and sets `turned` if any has waited since the last scan.
- */
+/* Returns when a thread next needs a look. Sets `turned` if any has waited since the last scan. */
 static uint64_t scan(struct watchdog *watchdog, bool *turned)
 {
 	uint64_t now_ns = clock_now_ns(), next_ns = NEVER;

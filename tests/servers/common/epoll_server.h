@@ -1,5 +1,4 @@
 #pragma once
 
-/* Listens, and serves requests.h for ever. Waits in `call`, or in epoll_wait if that names no call.
- */
+/* Listens, and serves requests.h for ever. Waits in `call`, or by default in epoll_wait. */
 void epoll_server_run(const char *call);

@@ -97,8 +97,7 @@ static int change_ids(int capability, long number, long a, long b, long c)
 	/* A failure need go no further, and each of these calls can be made twice. */
 	if (!may_fail_elsewhere(census))
 		return raw_syscall(number, a, b, c) ? -1 : LEFT_TO_LIBC;
-	/* Only libc can reach the program's other threads, and none may be passed over in silence.
-	 */
+	/* Only libc can reach the program's other threads, and none may be left out. */
 	if (spare_self || threads != census.spares + 1) {
 		errno = EAGAIN;
 		return -1;
