@@ -166,6 +166,7 @@ static __always_inline struct slot slot_for_other(struct task_struct *task, stru
 	if (slot.at) {
 		slot.at->clock.since_ns = now->ns;
 		slot.at->clock.state = task_state_now(task);
+		queueing_mark(slot.at, task);
 	}
 	return slot;
 }

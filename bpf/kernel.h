@@ -118,6 +118,7 @@ struct nsproxy {
 
 struct rq {
 	struct task_struct *curr;
+	__u64 clock;
 	__u64 prev_steal_time_rq;
 };
 
@@ -127,7 +128,13 @@ struct cfs_rq {
 };
 
 struct sched_entity {
+	unsigned char sched_delayed;
+	__u64 nr_migrations;
 	struct cfs_rq *cfs_rq;
+};
+
+struct sched_info {
+	unsigned long long run_delay, last_queued;
 };
 
 struct signal_struct {
@@ -173,6 +180,7 @@ struct task_struct {
 	int on_cpu;
 	struct sched_entity se;
 	bool throttled;
+	struct sched_info sched_info;
 	struct mm_struct *mm;
 	unsigned long jobctl;
 	struct restart_block restart_block;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "iterations.h"
+#include "wakeups.h"
 
 /* A wait for the CPU shorter than this does not make a hog of the task that had it. */
 #define HOG_MIN_NS 1000000
@@ -26,16 +27,6 @@ static __always_inline bool task_is_stopped(struct task_struct *task)
 	       (task->jobctl & JOBCTL_TRAP_FREEZE) || (task->flags & PF_FROZEN);
 }
 
-/* Newer kernels throttle each task as it leaves the kernel, and older ones only its queue. */
-static __always_inline enum probe_state runnable_state(struct task_struct *task)
-{
-	if (bpf_core_field_exists(task->se.cfs_rq->throttle_count) &&
-	    task->se.cfs_rq->throttle_count)
-		return PROBE_THROTTLED;
-	return bpf_core_field_exists(task->throttled) && task->throttled ? PROBE_THROTTLED :
-									   PROBE_RUNQUEUE;
-}
-
 /* A poll that was stopped and continued goes on as restart_syscall, from the same place. */
 static __always_inline bool in_own_wait(struct task_struct *task, struct probe_thread *thread)
 {
@@ -57,15 +48,31 @@ static __always_inline void hog_note(struct probe_thread *thread, struct task_st
 	peer_set(&thread->witnesses.hog, hog, -1);
 }
 
-static __always_inline void wake(struct probe_thread *thread, struct task_struct *task, __u64 now)
+static __always_inline void wake(struct probe_thread *thread, struct probe_wakeup wakeup)
 {
-	thread->clock.woken_state = runnable_state(task);
-	thread->clock.woken_ns = now;
+	thread->clock.woken_state = wakeup.state;
+	thread->clock.woken_ns = wakeup.ns;
 	if (thread->clock.state == PROBE_IDLE) {
-		thread->awake_ns = now;
-		thread->start_ns = now;
+		thread->awake_ns = wakeup.ns;
+		thread->start_ns = wakeup.ns;
 		ring_doorbell();
 	}
+}
+
+/* Keeps the iteration's longest block. Returns whether the one that has just ended is that. */
+static __always_inline bool block_note(struct probe_thread *thread, struct task_struct *task)
+{
+	struct probe_witnesses *seen = &thread->witnesses;
+	__u64 block_ns = thread->clock.woken_ns - thread->clock.since_ns;
+
+	if (thread->clock.state != PROBE_BLOCKED || !thread->start_ns || !thread->wait.kind ||
+	    (seen->woken_ns > thread->start_ns && block_ns < seen->block_ns))
+		return false;
+	seen->woken_ns = thread->clock.woken_ns;
+	seen->block_ns = block_ns;
+	seen->block_syscall = REGS_SYSCALL(user_regs(task));
+	seen->waker = (struct probe_peer){ .syscall = -1 };
+	return true;
 }
 
 static __always_inline void switch_out(struct slot slot, struct task_struct *task, bool preempted,
@@ -92,6 +99,7 @@ static __always_inline void switch_out(struct slot slot, struct task_struct *tas
 		slot.at->start_ns = 0;
 		slot.at->start_spent = moment.spent;
 	}
+	queueing_mark(slot.at, task);
 	clock_step(clock);
 	clock->state = state;
 	clock->since_ns = now;
@@ -99,7 +107,7 @@ static __always_inline void switch_out(struct slot slot, struct task_struct *tas
 	clock_step(clock);
 	/* Its waker came too early to find it asleep. */
 	if (!preempted && (task_state & TASK_WAKING))
-		wake(slot.at, task, now);
+		wake(slot.at, (struct probe_wakeup){ now, runnable_state(task) });
 }
 
 static __always_inline void switch_in(struct probe_thread *thread, struct task_struct *task,
@@ -109,8 +117,10 @@ static __always_inline void switch_in(struct probe_thread *thread, struct task_s
 	__u64 queued_ns = clock->spent.ns[PROBE_RUNQUEUE];
 
 	thread->stolen_ns = stolen_ns(task);
-	if (clock->state == PROBE_IDLE && !clock->woken_ns)
-		wake(thread, task, now);
+	if (probe_clock_sleeps(clock)) {
+		wake(thread, unseen_wakeup(thread, task, now));
+		block_note(thread, task);
+	}
 	clock_step(clock);
 	probe_clock_advance(clock, now, &clock->spent);
 	clock->state = PROBE_RUNNING;
@@ -162,19 +172,12 @@ static __always_inline void waker_send(struct slot slot)
 	bpf_ringbuf_submit(event, 0);
 }
 
-/* Keeps the waker of the iteration's longest block. */
-static __always_inline void waker_note(struct slot slot, struct task_struct *task, __u64 now)
+static __always_inline void waker_note(struct slot slot, struct task_struct *task)
 {
 	struct probe_witnesses *seen = &slot.at->witnesses;
 	struct task_struct *waker = bpf_get_current_task_btf();
-	__u64 block_ns = now - slot.at->clock.since_ns;
 	int waker_syscall = waker->mm ? REGS_SYSCALL(user_regs(waker)) : -1;
 
-	if (seen->woken_ns > slot.at->start_ns && block_ns < seen->block_ns)
-		return;
-	seen->woken_ns = now;
-	seen->block_ns = block_ns;
-	seen->block_syscall = REGS_SYSCALL(user_regs(task));
 	if (waker_syscall == __NR_futex && !releases_futex(waker, task))
 		waker_syscall = -1;
 	/* By the time a child wakes its parent, it has given up its memory. */
@@ -183,7 +186,7 @@ static __always_inline void waker_note(struct slot slot, struct task_struct *tas
 	peer_set(&seen->waker, waker, waker_syscall);
 
 	if (waker_syscall == __NR_futex && waker->tgid == task->tgid && !slot.at->shared &&
-	    block_ns > slot.at->target.threshold_ns / 2)
+	    seen->block_ns > slot.at->target.threshold_ns / 2)
 		waker_send(slot);
 }
 
@@ -192,17 +195,11 @@ int on_waking(__u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0];
 	struct slot slot = slot_of_often(task);
-	enum probe_state state;
-	__u64 now;
 
-	if (!slot.at || slot.at->clock.woken_ns)
+	if (!slot.at || !probe_clock_sleeps(&slot.at->clock))
 		return 0;
-	state = slot.at->clock.state;
-	if (state != PROBE_IDLE && state != PROBE_BLOCKED && state != PROBE_STOPPED)
-		return 0;
-	now = now_ns();
-	wake(slot.at, task, now);
-	if (state == PROBE_BLOCKED && slot.at->start_ns && slot.at->wait.kind)
-		waker_note(slot, task, now);
+	wake(slot.at, (struct probe_wakeup){ now_ns(), runnable_state(task) });
+	if (block_note(slot.at, task))
+		waker_note(slot, task);
 	return 0;
 }

@@ -11,6 +11,7 @@
 
 #define PROBE_MAX_THREADS 4096
 #define PROBE_MAX_PROCESSES 32768
+#define PROBE_WAKEUP_BATCH 128
 #define PROBE_KEYS 8
 #define PROBE_COMM_BYTES 16
 #define PROBE_SET_BYTES 512
@@ -55,6 +56,20 @@ struct probe_clock {
 	__u64 since_ns;
 	__u64 woken_ns; /* when a sleeping thread was woken, until it runs; else 0 */
 	struct probe_spent spent; /* over the thread's life, up to since_ns */
+};
+
+/* Whether it shows a thread asleep, with no wake-up seen. */
+static inline _Bool probe_clock_sleeps(const struct probe_clock *clock)
+{
+	__u8 state = clock->state;
+
+	return !clock->woken_ns &&
+	       (state == PROBE_IDLE || state == PROBE_BLOCKED || state == PROBE_STOPPED);
+}
+
+struct probe_wakeup {
+	__u64 ns;
+	__u64 state; /* PROBE_RUNQUEUE or PROBE_THROTTLED */
 };
 
 /* Brings `spent`, a copy of the clock's, up to `now_ns`. */
@@ -166,6 +181,10 @@ struct probe_thread {
 	struct probe_spent start_spent;
 	__u64 entered_ns; /* the last entry into the loop's own wait */
 	__u64 stolen_ns; /* what the hypervisor had taken from its CPU when it last got one */
+	struct probe_wakeup
+		found; /* one that no hook saw; stale unless later than clock.since_ns */
+	__u64 run_delay_ns; /* the scheduler's counts when it last fell asleep */
+	__u64 migrations;
 	__u8 spare;
 	__u8 gone;
 	__u8 steady; /* `wait` needs no second look; user space clears it to ask for one */
@@ -191,7 +210,7 @@ struct probe_thread {
 	__u32 completions; /* the io_uring tail when this iteration first submitted */
 	struct probe_witnesses witnesses;
 } __attribute__((aligned(64)));
-_Static_assert(sizeof(struct probe_thread) == 1088, "shared layout");
+_Static_assert(sizeof(struct probe_thread) == 1152, "shared layout");
 
 #define PROBE_REGS 32
 

@@ -42,25 +42,25 @@ def test_fork_of_a_large_process_is_kernel_time(lab):
                                  if frame["lang"] == "kernel"]
 
 
-def test_cpu_quota_is_throttled_and_blames_the_cgroup_not_the_code(lab):
+def test_cpu_quota_is_throttled_and_blames_the_cgroup_not_the_code(lab, watch_any_load):
     server = lab.serve("epoll_loop")
     client = server.connect()
     cgroup = limit_cpu(lab, server, quota_ms=10, period_ms=100)
-    stall = provoke(client, lab.watch(server), "work 30")
+    stall = provoke(client, watch_any_load(server), "work 30")
     assert (stall["cause"], stall["culprit"]) == ("throttled", None)
     assert cgroup.name in stall["resource"]
     assert stall["time_ms"]["throttled"] > stall["time_ms"]["running"]
 
 
 @pytest.mark.timing
-def test_starved_loop_is_runqueue_from_its_wake_up_and_blames_a_hog(lab):
+def test_starved_loop_is_runqueue_from_its_wake_up_and_blames_a_hog(lab, watch_any_load):
     hogs = "for hog in 1 2 3 4; do while :; do :; done & done"
     server = lab.serve("taskset", "-c", max(os.sched_getaffinity(0)),
                        "sh", "-c", f"{hogs}; exec {SERVERS}/epoll_loop")
     for hog in server.children():
         os.setpriority(os.PRIO_PROCESS, hog, 0)
     client = server.connect()
-    watch = lab.watch(server)
+    watch = watch_any_load(server)
     os.setpriority(os.PRIO_PROCESS, server.pid, 19)
 
     def request_that_starts_late():
@@ -78,10 +78,10 @@ def test_starved_loop_is_runqueue_from_its_wake_up_and_blames_a_hog(lab):
     assert stall["blocker"]["pid"] in server.children()
 
 
-def test_sigstop_in_a_callback_is_stopped_and_blames_no_code(lab):
+def test_sigstop_in_a_callback_is_stopped_and_blames_no_code(lab, watch_any_load):
     server = lab.serve("epoll_loop")
     client = server.connect()
-    watch = lab.watch(server)
+    watch = watch_any_load(server)
     sent = time.monotonic()
     client.send("hang")
     server.wait_for_output("hanging")

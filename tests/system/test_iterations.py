@@ -1,11 +1,9 @@
 """Where iterations begin and end, for every kind of wait."""
 
-from contextlib import suppress
-from pathlib import Path
-
 import pytest
 
 from harness import functions
+from harness.hooks import has_hook
 from harness.spans import Span, provoke, scaled
 
 LOOPS = ["epoll_loop", "poll_loop", "select_loop", "io_uring_loop"]
@@ -39,14 +37,6 @@ def test_iteration_count_equals_the_servers_own(lab, command):
     assert loop["wait"] == command.split("_loop")[0]
 
 
-def hooks_every_call(watch):
-    for path in Path(f"/proc/{watch.pid}/fdinfo").iterdir():
-        with suppress(FileNotFoundError):
-            if "tp_name:\tsys_enter\n" in path.read_text():
-                return True
-    return False
-
-
 def test_no_iteration_is_missed_while_cheaper_hooks_take_over(lab):
     server = lab.serve("epoll_loop")
     client = server.connect()
@@ -58,7 +48,7 @@ def test_no_iteration_is_missed_while_cheaper_hooks_take_over(lab):
         client.send("\n".join(["ping"] * 100))
         return [waits_so_far(client.receive()) for _ in range(100)][-1]
 
-    watch.wait_until(lambda: ping() and not hooks_every_call(watch), "the first hook to go")
+    watch.wait_until(lambda: ping() and not has_hook(watch, "sys_enter"), "the first hook to go")
     waits = ping() - before
     server.wait_for_state("S")
     [counted] = watch.stop()["loops"]

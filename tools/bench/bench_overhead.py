@@ -17,7 +17,7 @@ from watchers import BASELINE, WATCHERS, Watcher, nothing
 
 CLIENT_COUNTS = (1, 50)
 COMPILE_MS = 1500  # for Node's code to reach its last tier
-WARM_UP_MS = 50
+WARM_UP_MS = 600  # loopwatch chooses its hooks by the load of the last half second
 SLICES = 5
 SLICE_MS = 80
 SCRIPTS = Path(__file__).parent / "programs"

@@ -6,7 +6,7 @@ VM_RUNS := $(foreach kernel,6.1 6.12,test-vm-$(kernel)-fentry test-vm-$(kernel)-
 VM_PYTEST = LOOPWATCH_TEST_SLOWDOWN=8 $(PYTEST) -m 'not timing'
 # Emulation is slow, so by default only the tests whose outcome depends on the kernel run.
 VM_TESTS := $(patsubst %,tests/system/test_%.py,iterations unending_stalls blocking_causes \
-	cpu_causes faults stuck_memory redis containers steering)
+	cpu_causes wakeups faults stuck_memory redis containers steering)
 
 .PHONY: test-vm $(VM_RUNS) test-vm-arm64 arm64
 

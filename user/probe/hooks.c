@@ -1,6 +1,6 @@
 /*
- * The hooks that replace the one which every system call passes. They cost the host less, but are
- * slow to load or to remove, so they come from a second copy of the object that shares its maps.
+ * The hooks that come and go. Those that replace the one which every system call passes are slow to
+ * load, so they come from a second copy of the object that shares its maps.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "probe/internal.h"
 
 static int attach_fentry(const struct bpf_program *program, GPtrArray *links)
@@ -129,4 +130,29 @@ int probe_hand_over(struct probe *probe, enum probe_hooks hooks)
 	__atomic_store_n(&probe->bpf->bss->handed_over, true, __ATOMIC_SEQ_CST);
 	bpf_link__destroy(g_steal_pointer(&probe->bpf->links.every_call));
 	return 0;
+}
+
+int probe_hook_wakeups(struct probe *probe, bool hook)
+{
+	struct bpf_link **link = &probe->bpf->links.on_waking;
+
+	if (!hook)
+		return bpf_link__destroy(g_steal_pointer(link));
+	*link = *link ?: bpf_program__attach(probe->bpf->progs.on_waking);
+	return *link ? 0 : -errno;
+}
+
+bool probe_find_wakeups(struct probe *probe, bool last)
+{
+	struct loops_bpf__bss *shared = probe->bpf->bss;
+	uint64_t began_ns = clock_now_ns(), first = 0;
+	int told;
+
+	do {
+		told = probe_run(probe->bpf->progs.find_wakeups, first);
+		first += PROBE_WAKEUP_BATCH;
+	} while (told > 0 && first < shared->slots_ever_used);
+	__atomic_store_n(&shared->wakeups_known_ns, told > 0 && !last ? began_ns : 0,
+			 __ATOMIC_SEQ_CST);
+	return told > 0;
 }

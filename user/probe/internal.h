@@ -29,5 +29,8 @@ enum probe_hooks {
 /* Replaces the hook that every system call passes. On failure that one stays. */
 int probe_hand_over(struct probe *probe, enum probe_hooks hooks);
 
+/* Runs a raw_tp program on this thread. Returns its result, or -errno. */
+int probe_run(const struct bpf_program *program, uint64_t argument);
+
 /* Tells the probes which PID and time namespaces are ours. */
 int inspect_calibrate(struct probe *probe);

@@ -1,6 +1,5 @@
 #include "probe/memory_lock.h"
 
-#include <bpf/bpf.h>
 #include <unistd.h>
 
 #include "probe/inspect.h"
@@ -9,12 +8,9 @@
 #define FIRST_PAUSE_US 25
 #define LAST_PAUSE_US 25600
 
-static enum probe_lock look(struct memory_lock lock)
+static int look(struct memory_lock lock)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &lock.mm, .ctx_size_in = sizeof(lock.mm));
-
-	bpf_prog_test_run_opts(bpf_program__fd(lock.probe->bpf->progs.inspect_memory_lock), &run);
-	return run.retval;
+	return probe_run(lock.probe->bpf->progs.inspect_memory_lock, lock.mm);
 }
 
 bool memory_lock_is_free(struct memory_lock lock)

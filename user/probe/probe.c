@@ -126,6 +126,13 @@ void probe_settle_in(struct probe *probe)
 		probe_hand_over(probe, PROBE_CALL_EVENTS);
 }
 
+int probe_run(const struct bpf_program *program, uint64_t argument)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
+
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &run) ?: (int)run.retval;
+}
+
 int probe_target_get(struct probe *probe, pid_t pid, struct probe_target *target)
 {
 	return bpf_map_lookup_elem(bpf_map__fd(probe->bpf->maps.targets), &pid, target);

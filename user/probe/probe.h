@@ -26,6 +26,14 @@ void probe_close(struct probe *probe); /* takes NULL */
 bool probe_try_fentry(struct probe *probe);
 void probe_settle_in(struct probe *probe);
 
+/* Attaches or detaches the hook that sees wake-ups. Waits for the kernel. */
+int probe_hook_wakeups(struct probe *probe, bool hook);
+/*
+ * Stands in for that hook: notes in their slots the threads that have been woken and wait for a
+ * CPU. `last` says that the hook is back. Returns false if this kernel cannot tell.
+ */
+bool probe_find_wakeups(struct probe *probe, bool last);
+
 /* Watches a process that `pidfd` refers to, or gives it another rule. `image` is filled in. */
 int probe_target_set(struct probe *probe, pid_t pid, int pidfd, struct probe_target target);
 int probe_target_get(struct probe *probe, pid_t pid, struct probe_target *target);

@@ -8,6 +8,7 @@
 struct slot_reading slot_read(const struct probe_thread *slot)
 {
 	struct slot_reading reading;
+	struct probe_wakeup found;
 	struct probe_clock clock;
 	int attempts = 0;
 	uint32_t sequence;
@@ -17,12 +18,17 @@ struct slot_reading slot_read(const struct probe_thread *slot)
 		reading.start_ns = slot_start_ns(slot);
 		reading.start_spent = slot->start_spent;
 		clock = slot->clock;
+		found = slot->found;
 		reading.now_ns = clock_now_ns();
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	} while ((sequence % 2 || sequence != SLOT_GET(slot->clock.sequence) ||
 		  reading.start_ns != slot_start_ns(slot)) &&
 		 ++attempts < MAX_ATTEMPTS);
 
+	if (probe_clock_sleeps(&clock) && found.ns > clock.since_ns) {
+		clock.woken_ns = found.ns;
+		clock.woken_state = found.state;
+	}
 	reading.state = clock.woken_ns ? clock.woken_state : clock.state;
 	reading.since_ns = clock.since_ns;
 	reading.spent = clock.spent;

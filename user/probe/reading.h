@@ -26,7 +26,11 @@ void slot_restart(struct probe_thread *slot, uint64_t start_ns);
 /* When the iteration in progress began, or 0. Cheaper than slot_read(). */
 static inline uint64_t slot_start_ns(const struct probe_thread *slot)
 {
-	uint64_t start_ns = SLOT_GET(slot->start_ns);
+	/* In this order, since the probes set start_ns before they move the clock on. */
+	uint64_t found_ns = SLOT_GET(slot->found.ns);
+	bool found = found_ns > SLOT_GET(slot->clock.since_ns) &&
+		     SLOT_GET(slot->clock.state) == PROBE_IDLE;
+	uint64_t start_ns = SLOT_GET(slot->start_ns) ?: found ? found_ns : 0;
 
 	return start_ns && SLOT_GET(slot->wait.kind) ? start_ns : 0;
 }

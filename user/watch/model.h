@@ -63,6 +63,7 @@ struct thread {
 	struct episode *span;
 	struct episode *spin;
 	uint64_t closed_start_ns; /* of the last iteration whose end the probes have reported */
+	uint64_t iterations; /* when the load was last judged */
 
 	/* The sampler's. */
 	struct spin_watch {

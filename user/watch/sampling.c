@@ -221,6 +221,8 @@ void sampling_tick(struct sampler *sampler, struct sampling *sampling)
 	sampling->interval_ns = interval_at(sampler, episode, reading.now_ns);
 	sampling->next_ns = reading.now_ns + sampling->interval_ns;
 
+	if (reading.state == PROBE_BLOCKED && thrift_note_block(&sampler->watchdog->thrift))
+		watchdog_kick(sampler->watchdog);
 	if (!in_same_block(sampling, &reading))
 		close_block(sampler, sampling);
 	if (reading.state < PROBE_OFF_STATES)

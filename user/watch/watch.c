@@ -1,7 +1,6 @@
 #include "watch/watch.h"
 
 #include <errno.h>
-#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -14,7 +13,6 @@
 
 /* How long stopping waits for a thread that may be stuck reading a target. */
 #define PATIENCE_NS (3 * NS_PER_S)
-#define SETTLE_NS (500 * NS_PER_MS)
 
 struct watch {
 	struct probe *probe;
@@ -24,8 +22,6 @@ struct watch {
 	pthread_t watchdog_thread;
 	pthread_t sampler_thread;
 	pthread_t analyst_thread;
-	pthread_t settling_thread;
-	int stopped_fd;
 	int warm_fd;
 };
 
@@ -39,10 +35,8 @@ static void watch_free(struct watch *watch)
 	roll_close(analyst->roll);
 	mailbox_clear(&analyst->in);
 	mailbox_clear(&watch->sampler.in);
+	thrift_stop(&watch->watchdog.thrift);
 	watchdog_clear(&watch->watchdog);
-	if (watch->settling_thread)
-		pthread_join(watch->settling_thread, NULL);
-	close(watch->stopped_fd);
 	if (watch->warm_fd > 0)
 		close(watch->warm_fd);
 	probe_close(watch->probe);
@@ -113,18 +107,6 @@ static int assemble(struct watch *watch, const struct watch_config *config, stru
 	return 0;
 }
 
-/* Cheaper hooks are slow to load and to remove. The start, and a short watch, are spared that. */
-static void *settle_in(void *arg)
-{
-	struct watch *watch = arg;
-	struct pollfd stopped = { .fd = watch->stopped_fd, .events = POLLIN };
-
-	poll_until(&stopped, 1, clock_now_ns() + SETTLE_NS);
-	if (!stopped.revents)
-		probe_settle_in(watch->probe);
-	return NULL;
-}
-
 /* The analyst starts last, since it takes over the roll. */
 static int start_threads(struct watch *watch)
 {
@@ -135,8 +117,10 @@ static int start_threads(struct watch *watch)
 	roll_begin(watch->analyst.roll, watch->probe);
 	watchdog_drain(&watch->watchdog);
 	mailbox_post(&watch->sampler.in, message_new(MESSAGE_READY, NULL, NULL));
-	err = thread_start(&watch->watchdog_thread, "watchdog", watchdog_run, &watch->watchdog);
-	err = err ?: thread_start(&watch->settling_thread, "settler", settle_in, watch);
+	err = thrift_start(&watch->watchdog.thrift, watch->probe);
+	if (!err)
+		err = thread_start(&watch->watchdog_thread, "watchdog", watchdog_run,
+				   &watch->watchdog);
 	return err ?: thread_start(&watch->analyst_thread, "analyst", analyst_run, &watch->analyst);
 }
 
@@ -157,7 +141,6 @@ int watch_start(const struct watch_config *config, struct sink *sink, struct wat
 	int err;
 
 	allow_many_files();
-	watch->stopped_fd = eventfd(0, EFD_CLOEXEC);
 	err = assemble(watch, config, sink);
 	if (err) {
 		watch_free(watch);
@@ -193,7 +176,6 @@ int watch_stop(struct watch *watch)
 	if (!watch)
 		return 0;
 	analyst = &watch->analyst;
-	eventfd_write(watch->stopped_fd, 1);
 	watchdog_stop(&watch->watchdog);
 	if (watch->watchdog_thread)
 		pthread_join(watch->watchdog_thread, NULL);

@@ -204,11 +204,13 @@ static void watch_until_stopped(struct watchdog *watchdog)
 	uint64_t parked_ns = 0, turned_ns = 0;
 
 	while (!watchdog->stopping) {
-		bool turned = false;
 		uint64_t next_ns, now_ns;
+		bool turned;
 
 		pthread_mutex_lock(&watchdog->roster_lock);
 		probe_drain(watchdog->probe, on_event, watchdog);
+		/* With no hook on wake-ups, nothing would ring. */
+		turned = thrift_look(&watchdog->thrift, &watchdog->threads, watchdog->period_ns);
 		next_ns = scan(watchdog, &turned);
 		pthread_mutex_unlock(&watchdog->roster_lock);
 

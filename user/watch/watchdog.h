@@ -6,6 +6,7 @@
 
 #include "probe/probe.h"
 #include "watch/mailbox.h"
+#include "watch/thrift.h"
 
 struct watchdog {
 	struct probe *probe;
@@ -16,6 +17,7 @@ struct watchdog {
 	GQueue threads;
 	struct thread *by_slot[PROBE_MAX_THREADS];
 	uint64_t scanned_ns;
+	struct thrift thrift;
 	int kick_fd;
 	int epoll_fd;
 	atomic_bool stopping;

@@ -19,7 +19,7 @@
 #include "server.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static sem_t mutex_held;
+static sem_t semaphore;
 static volatile sig_atomic_t continued;
 
 static void announce(const char *line)
@@ -146,7 +146,7 @@ static void *hold_mutex(void *ms)
 
 	pthread_setname_np(pthread_self(), "holder");
 	pthread_mutex_lock(&mutex);
-	sem_post(&mutex_held);
+	sem_post(&semaphore);
 	usleep(length_ms * 1000);
 	pthread_mutex_unlock(&mutex);
 	pause();
@@ -157,11 +157,30 @@ static void take_held_mutex(const char *ms)
 {
 	pthread_t holder;
 
-	sem_init(&mutex_held, 0, 0);
+	sem_init(&semaphore, 0, 0);
 	pthread_create(&holder, NULL, hold_mutex, (void *)ms);
-	sem_wait(&mutex_held);
+	sem_wait(&semaphore);
 	pthread_mutex_lock(&mutex);
 	pthread_mutex_unlock(&mutex);
+}
+
+static void *post_later(void *ms)
+{
+	pthread_setname_np(pthread_self(), "poster");
+	sleep_once(ms);
+	sem_post(&semaphore);
+	pause();
+	return NULL;
+}
+
+/* A semaphore has no owner, so nothing but the wake-up shows who was waited for. */
+static void await_semaphore(const char *ms)
+{
+	pthread_t poster;
+
+	sem_init(&semaphore, 0, 0);
+	pthread_create(&poster, NULL, post_later, (void *)ms);
+	sem_wait(&semaphore);
 }
 
 static void take_mutex_twice(const char *unused)
@@ -222,6 +241,7 @@ static const struct {
 	const char *name;
 	void (*run)(const char *argument);
 } actions[] = {
+	{ "await", await_semaphore },
 	{ "callbacks", run_callbacks },
 	{ "compute", compute_hash },
 	{ "deadlock", take_mutex_twice },

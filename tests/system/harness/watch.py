@@ -26,6 +26,7 @@ class Watch(Process):
         super().__init__(*args, **options)
         self._records: list[Record] = []
         self._parsed_bytes = 0
+        self.hidden_pid = -1
 
     def records(self, kind: str = "", **fields: object) -> list[Record]:
         with self._stdout.open("rb") as output:
@@ -36,7 +37,8 @@ class Watch(Process):
                 self._records.append(json.loads(line.decode()))
                 self._parsed_bytes += len(line)
         wanted: Record = {"type": kind, **fields} if kind else fields
-        return [record for record in self._records if wanted.items() <= record.items()]
+        return [record for record in self._records
+                if wanted.items() <= record.items() and record.get("pid") != self.hidden_pid]
 
     def wait_for(self, kind: str, where: Callable[[Record], object] = bool,
                  **fields: object) -> Record:

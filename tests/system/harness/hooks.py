@@ -1,0 +1,34 @@
+"""Which hooks a watch has, and the load that makes it drop the one on wake-ups."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from .lab import Lab
+from .process import Process
+from .watch import Watch
+
+BUSY_LOOP = """
+import select
+instance = select.epoll()
+while True:
+    for timeout in [0] * 50 + [0.001]:
+        instance.poll(timeout)
+"""
+
+
+def has_hook(watch: Watch, tracepoint: str) -> bool:
+    for path in Path(f"/proc/{watch.pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            if f"tp_name:\t{tracepoint}\n" in path.read_text():
+                return True
+    return False
+
+
+def watch_with_busy_loop(lab: Lab, *args: object) -> tuple[Watch, Process]:
+    """Returns once the hook is dropped. The busy loop's own records are left out."""
+    busy = lab.spawn(sys.executable, "-c", BUSY_LOOP)
+    watch = lab.watch(busy, *args)
+    watch.hidden_pid = busy.pid
+    watch.wait_until(lambda: not has_hook(watch, "sched_waking"), "it to drop the hook")
+    return watch, busy
