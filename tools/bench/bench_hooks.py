@@ -8,11 +8,12 @@ from harness import Lab
 from measure import Options, interleave, print_table, spread
 from watchers import Watcher, bpftrace, empty_hooks, loopwatch, nothing
 
-SCHEDULER = ("sched_switch", "sched_waking")
 ROWS: dict[str, Watcher] = {
-    "empty: the scheduler's two": empty_hooks(*SCHEDULER),
-    "empty: those and `epoll_wait` alone": empty_hooks(*SCHEDULER, "sys_enter_epoll_wait"),
-    "empty: those and raw `sys_enter`": empty_hooks(*SCHEDULER, "sys_enter"),
+    "empty: `sched_switch`": empty_hooks("sched_switch"),
+    "empty: `sched_switch` and `sched_waking`": empty_hooks("sched_switch", "sched_waking"),
+    "empty: `sched_switch` and `sys_enter_epoll_wait`":
+        empty_hooks("sched_switch", "sys_enter_epoll_wait"),
+    "empty: `sched_switch` and `sys_enter`": empty_hooks("sched_switch", "sys_enter"),
     "loopwatch": loopwatch,
     "bpftrace timer": bpftrace,
 }
