@@ -125,6 +125,8 @@ struct rq {
 struct cfs_rq {
 	struct rq *rq;
 	int throttle_count;
+	__u64 throttled_clock_pelt_time;
+	__u64 throttled_clock_task_time; /* its name before Linux 5.19 */
 };
 
 struct sched_entity {

@@ -10,6 +10,8 @@
 
 /* Set by user space: each wake-up before this is known. 0 while the hook sees them all. */
 __u64 wakeups_known_ns;
+/* That count does not tell a quota from a crowded CPU, so from then on the hook is needed. */
+bool throttling_seen;
 
 static __always_inline bool kernel_counts_queueing(struct task_struct *task)
 {
@@ -27,6 +29,14 @@ static __always_inline enum probe_state runnable_state(struct task_struct *task)
 	return PROBE_RUNQUEUE;
 }
 
+static __always_inline bool has_ever_been_throttled(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->se.cfs_rq->throttled_clock_pelt_time))
+		return task->se.cfs_rq->throttled_clock_pelt_time;
+	return bpf_core_field_exists(task->se.cfs_rq->throttled_clock_task_time) &&
+	       task->se.cfs_rq->throttled_clock_task_time;
+}
+
 /* As the task falls asleep. Since Linux 6.12 it may linger on its queue meanwhile. */
 static __always_inline void queueing_mark(struct probe_thread *thread, struct task_struct *task)
 {
@@ -34,6 +44,8 @@ static __always_inline void queueing_mark(struct probe_thread *thread, struct ta
 
 	if (!kernel_counts_queueing(task))
 		return;
+	if (!throttling_seen && has_ever_been_throttled(task))
+		throttling_seen = true;
 	thread->run_delay_ns = task->sched_info.run_delay;
 	thread->migrations = lingers ? task->se.nr_migrations : NOT_LINGERING;
 }
@@ -79,6 +91,9 @@ static __always_inline struct probe_wakeup unseen_wakeup(struct probe_thread *th
 					     task->sched_info.last_queued, task->se.nr_migrations };
 
 		wakeup.ns = queueing_began_ns(thread, queueing, task, now);
+		/* It had not been when the hook was dropped. */
+		if (has_ever_been_throttled(task))
+			wakeup.state = PROBE_THROTTLED;
 	}
 	return wakeup;
 }
@@ -112,7 +127,7 @@ __noinline int find_wakeup(__u32 index, __u64 now)
 	return 0;
 }
 
-/* Run by the watchdog, for a batch of slots from ctx[0] on. Returns whether this kernel tells. */
+/* Run by the watchdog, for a batch of slots from ctx[0] on. Returns whether the kernel tells. */
 SEC("raw_tp")
 int find_wakeups(__u64 *ctx)
 {

@@ -45,8 +45,9 @@ def test_fork_of_a_large_process_is_kernel_time(lab):
 def test_cpu_quota_is_throttled_and_blames_the_cgroup_not_the_code(lab, watch_any_load):
     server = lab.serve("epoll_loop")
     client = server.connect()
+    watch = watch_any_load(server)
     cgroup = limit_cpu(lab, server, quota_ms=10, period_ms=100)
-    stall = provoke(client, watch_any_load(server), "work 30")
+    stall = provoke(client, watch, "work 30")
     assert (stall["cause"], stall["culprit"]) == ("throttled", None)
     assert cgroup.name in stall["resource"]
     assert stall["time_ms"]["throttled"] > stall["time_ms"]["running"]

@@ -142,6 +142,11 @@ int probe_hook_wakeups(struct probe *probe, bool hook)
 	return *link ? 0 : -errno;
 }
 
+bool probe_has_seen_throttling(const struct probe *probe)
+{
+	return __atomic_load_n(&probe->bpf->bss->throttling_seen, __ATOMIC_RELAXED);
+}
+
 bool probe_find_wakeups(struct probe *probe, bool last)
 {
 	struct loops_bpf__bss *shared = probe->bpf->bss;

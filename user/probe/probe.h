@@ -33,6 +33,8 @@ int probe_hook_wakeups(struct probe *probe, bool hook);
  * CPU. `last` says that the hook is back. Returns false if this kernel cannot tell.
  */
 bool probe_find_wakeups(struct probe *probe, bool last);
+/* Whether a watched thread's cgroup has ever used up its quota. Only the hook tells that apart. */
+bool probe_has_seen_throttling(const struct probe *probe);
 
 /* Watches a process that `pidfd` refers to, or gives it another rule. `image` is filled in. */
 int probe_target_set(struct probe *probe, pid_t pid, int pidfd, struct probe_target target);

@@ -23,14 +23,28 @@ struct slot_reading slot_read(const struct probe_thread *slot);
 /* If the iteration from `start_ns` is still in progress, has a new one begin now in its place. */
 void slot_restart(struct probe_thread *slot, uint64_t start_ns);
 
+/*
+ * When an idle thread was woken, if no hook saw that and it has not run yet. Else 0. Read it before
+ * the fields that it stands in for: the probes set those before they move the clock on.
+ */
+static inline uint64_t slot_found_ns(const struct probe_thread *slot)
+{
+	uint64_t found_ns = SLOT_GET(slot->found.ns);
+	bool is_fresh = found_ns > SLOT_GET(slot->clock.since_ns);
+
+	return is_fresh && SLOT_GET(slot->clock.state) == PROBE_IDLE ? found_ns : 0;
+}
+
 /* When the iteration in progress began, or 0. Cheaper than slot_read(). */
 static inline uint64_t slot_start_ns(const struct probe_thread *slot)
 {
-	/* In this order, since the probes set start_ns before they move the clock on. */
-	uint64_t found_ns = SLOT_GET(slot->found.ns);
-	bool found = found_ns > SLOT_GET(slot->clock.since_ns) &&
-		     SLOT_GET(slot->clock.state) == PROBE_IDLE;
-	uint64_t start_ns = SLOT_GET(slot->start_ns) ?: found ? found_ns : 0;
+	uint64_t found_ns = slot_found_ns(slot), start_ns = SLOT_GET(slot->start_ns) ?: found_ns;
 
 	return start_ns && SLOT_GET(slot->wait.kind) ? start_ns : 0;
+}
+
+/* The last wake-up from idleness. */
+static inline uint64_t slot_awake_ns(const struct probe_thread *slot)
+{
+	return slot_found_ns(slot) ?: SLOT_GET(slot->awake_ns);
 }

@@ -160,8 +160,8 @@ uint64_t iteration_watch(struct watchdog *watchdog, struct thread *thread, uint6
 uint64_t spin_watch(struct watchdog *watchdog, struct thread *thread, uint64_t now_ns)
 {
 	const struct probe_thread *slot = thread->slot;
-	uint64_t since_ns = thread->spin_since_ns, awake_ns = SLOT_GET(slot->awake_ns);
 	bool awake = slot_start_ns(slot) && thread->crew && !slot->spare && !slot->shared;
+	uint64_t since_ns = thread->spin_since_ns, awake_ns = slot_awake_ns(slot);
 	bool spins = awake && since_ns && since_ns >= awake_ns;
 
 	/* A loop that has stopped turning has a stall of another kind. */

@@ -60,7 +60,8 @@ void spin_look(struct probe *probe, struct thread *thread)
 {
 	struct spin_watch *watch = &thread->spin_watch;
 	struct slot_reading reading = slot_read(thread->slot);
-	uint64_t iterations = thread->slot->counts.iterations, awake_ns = thread->slot->awake_ns;
+	uint64_t iterations = thread->slot->counts.iterations,
+		 awake_ns = slot_awake_ns(thread->slot);
 	enum spin_verdict verdict;
 	uint64_t pause_ns;
 

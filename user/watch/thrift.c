@@ -7,9 +7,9 @@
 #include "base/diag.h"
 #include "base/thread.h"
 
-/* Cheaper wait hooks are slow to load and to remove. The start, and a short watch, are spared that.
- */
+/* Cheaper wait hooks are slow to load and remove. The start and a short watch are spared that. */
 #define SETTLE_NS (500 * NS_PER_MS)
+#define RETRY_NS NS_PER_S
 #define COUNT_PERIOD_NS (250 * NS_PER_MS)
 /* Each change patches the kernel's code, which interrupts every CPU for a moment. */
 #define KEEP_FOR_BLOCKS_NS (2 * NS_PER_S)
@@ -40,7 +40,7 @@ static void *change_hooks(void *arg)
 
 		if (!probe_hook_wakeups(thrift->probe, asked % 2 == 0))
 			thrift->made = asked;
-		await_news(thrift, NEVER);
+		await_news(thrift, thrift->made == asked ? NEVER : clock_now_ns() + RETRY_NS);
 	}
 	return NULL;
 }
@@ -97,7 +97,8 @@ bool thrift_look(struct thrift *thrift, const GQueue *threads, uint64_t period_n
 
 	if (now_ns >= thrift->counted_ns + COUNT_PERIOD_NS)
 		judge_load(thrift, threads, period_ns, now_ns);
-	drop = thrift->busy && now_ns > thrift->blocked_ns + KEEP_FOR_BLOCKS_NS;
+	drop = thrift->busy && now_ns > thrift->blocked_ns + KEEP_FOR_BLOCKS_NS &&
+	       !probe_has_seen_throttling(thrift->probe);
 	if (!drop && !thrift->asking)
 		return false;
 

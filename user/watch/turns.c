@@ -30,10 +30,10 @@ static struct turns turns_read(const struct crew *crew)
 		turns.has_episode |= thread->span != NULL;
 		turns.left_ns = MAX(turns.left_ns, reading.start_ns);
 		turns.entered_ns = MAX(turns.entered_ns, SLOT_GET(thread->slot->entered_ns));
-		if (thread->slot->awake_ns > turns.sleeper->slot->awake_ns)
+		if (slot_awake_ns(thread->slot) > slot_awake_ns(turns.sleeper->slot))
 			turns.sleeper = thread;
 		if (reading.state >= PROBE_RUNQUEUE && reading.state <= PROBE_RUNNING &&
-		    (!turns.runner || reading.start_ns > turns.runner->slot->start_ns))
+		    (!turns.runner || reading.start_ns > slot_start_ns(turns.runner->slot)))
 			turns.runner = thread;
 	}
 	return turns;
