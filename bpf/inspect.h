@@ -25,6 +25,7 @@ static __always_inline void calibrate(void)
 	struct pid *pid = BPF_CORE_READ(self, thread_pid);
 	struct upid *upid;
 
+	own_kernel_pid = self->tgid;
 	own_pid_level = BPF_CORE_READ(pid, level);
 	upid = upid_at(pid, own_pid_level);
 	own_pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
@@ -107,6 +108,14 @@ __noinline int snapshot_file(__u64 file)
 	return 0;
 }
 
+static __always_inline void snapshot_hog(struct task_struct *on_cpu)
+{
+	if (on_cpu == bpf_get_current_task_btf())
+		on_cpu = displaced_task();
+	if (on_cpu)
+		peer_set(&snapshot.hog, on_cpu, -1);
+}
+
 static __always_inline void snapshot_take(struct task_struct *task)
 {
 	struct pt_regs *regs = user_regs(task);
@@ -143,7 +152,7 @@ static __always_inline void snapshot_take(struct task_struct *task)
 	size = bpf_get_task_stack(task, snapshot.kernel, sizeof(snapshot.kernel), 0);
 	snapshot.kernel_depth = size > 0 ? (__u64)size / sizeof(__u64) : 0;
 	if (snapshot.state == PROBE_RUNQUEUE && bpf_core_field_exists(task->se.cfs_rq))
-		peer_set(&snapshot.hog, BPF_CORE_READ(task, se.cfs_rq, rq, curr), -1);
+		snapshot_hog(BPF_CORE_READ(task, se.cfs_rq, rq, curr));
 	else if (syscall < 0 || (on_storage && snapshot.file.type >= PROBE_FILE_PIPE &&
 				 snapshot.file.type <= PROBE_FILE_SOCKET))
 		find_fault(task);

@@ -39,10 +39,38 @@ static __always_inline bool in_own_wait(struct task_struct *task, struct probe_t
 	       (syscall == __NR_restart_syscall && REGS_IP(regs) == thread->wait_ip);
 }
 
-static __always_inline void hog_note(struct probe_thread *thread, struct task_struct *hog,
+/* The task that loopwatch's own threads last took each CPU from, or 0 if it was free. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} displaced SEC(".maps");
+
+static __always_inline void displaced_note(struct task_struct *task)
+{
+	__u64 *address = bpf_map_lookup_elem(&displaced, &(__u32){ 0 });
+
+	if (address)
+		*address = task->pid && !task->__state ? address_as_number(task) : 0;
+}
+
+static __always_inline struct task_struct *displaced_task(void)
+{
+	__u64 *address = bpf_map_lookup_elem(&displaced, &(__u32){ 0 });
+
+	return address ? (struct task_struct *)*address : NULL;
+}
+
+/* loopwatch's threads run for moments, so the hog is the task that they cut in on. */
+static __always_inline void hog_note(struct probe_thread *thread, struct task_struct *previous,
 				     __u64 now)
 {
-	if (!hog->pid || task_pid(hog) == own_pid)
+	struct task_struct *hog = previous->tgid == own_kernel_pid ?
+					  displaced_task() :
+					  (struct task_struct *)address_as_number(previous);
+
+	if (!previous->pid || !hog || (__u64)hog == thread->task)
 		return;
 	thread->witnesses.displaced_ns = now;
 	peer_set(&thread->witnesses.hog, hog, -1);
@@ -137,6 +165,8 @@ int on_switch(__u64 *ctx)
 	struct task_struct *previous = (void *)ctx[1], *next = (void *)ctx[2];
 	struct slot leaving = slot_of_often(previous), arriving = slot_of_often(next);
 
+	if (next->tgid == own_kernel_pid && previous->tgid != own_kernel_pid)
+		displaced_note(previous);
 	if (leaving.at)
 		switch_out(leaving, previous, (bool)ctx[0], now_ns());
 	if (arriving.at)

@@ -11,6 +11,7 @@ const volatile struct probe_target everyone; /* the rule without selectors, if t
 /* Learnt by PROBE_QUERY_CALIBRATE. */
 __u64 own_pid_namespace;
 __u32 own_pid_level;
+int own_kernel_pid;
 __s64 clock_offset_ns;
 
 __u32 watchdog_parked;

@@ -9,6 +9,7 @@ import pytest
 
 from harness import SERVERS
 from harness.hooks import has_hook, watch_with_busy_loop
+from harness.isolation import limit_cpu
 from harness.spans import Span, provoke, scaled
 
 # Sends a request and then keeps the CPU. Arguments: PORT TIMES MS
@@ -39,6 +40,27 @@ def test_hook_comes_back_when_the_load_ends(lab):
     watch, busy = watch_with_busy_loop(lab)
     busy.signal(signal.SIGSTOP)
     watch.wait_until(lambda: has_hook(watch, "sched_waking"), "the hook")
+
+
+def test_hook_comes_back_once_a_quota_has_been_used_up(lab):
+    server = lab.serve("epoll_loop")
+    watch, _ = watch_with_busy_loop(lab, server)
+    limit_cpu(lab, server, quota_ms=10, period_ms=100)
+    server.connect().request("work 30")
+    watch.wait_until(lambda: has_hook(watch, "sched_waking"), "the hook")
+
+
+@pytest.mark.timing
+def test_hog_is_named_when_loopwatch_itself_runs_on_that_cpu(lab):
+    server = lab.serve(*ON_ONE_CORE, SERVERS / "epoll_loop")
+    client = server.connect()
+    watch = lab.watch(server, prefix=ON_ONE_CORE)
+    hog = lab.spawn(*ON_ONE_CORE, "sh", "-c", "while :; do :; done")
+    hog.set_nice(-20)
+    server.set_nice(10)
+    client.send("hang")
+    stall = watch.wait_for("stall", lambda stall: stall["duration_ms"] >= 1000, state="open")
+    assert (stall["cause"], stall["blocker"]["pid"]) == ("runqueue", hog.pid)
 
 
 def test_woken_loop_is_flagged_before_it_gets_a_cpu(lab, watch_any_load):
