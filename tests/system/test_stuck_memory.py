@@ -1,4 +1,4 @@
-"""A target whose memory lock is held on a hung mount, so that reading it would hang too."""
+"""A target whose memory waits for a hung mount, so that reading it would hang too."""
 
 import shutil
 from pathlib import Path
@@ -65,3 +65,12 @@ def test_looking_for_its_name_keeps_watching_others(lab, filesystem):
     stuck, other = serve(lab, filesystem), lab.serve("epoll_loop")
     jam(stuck, filesystem)
     assert_still_watched(other, lab.watch(other, "--comm", NAME))
+
+
+def test_argument_that_is_still_on_the_mount_is_not_read(lab, filesystem):
+    stuck, other = serve(lab, filesystem), lab.serve("epoll_loop")
+    watch = lab.watch(stuck, other)
+    stuck.connect().send(f"open-mapped {filesystem[1]}/table.bin")
+    stall = watch.wait_for("stall", lambda stall: stall["culprit"], pid=stuck.pid)
+    assert stall["culprit"]["function"] == "open_path_in_mapped_file"
+    assert_still_watched(other, watch)

@@ -35,6 +35,7 @@ struct alarm {
 	uint64_t stall; /* the id that its records will have */
 	pid_t own_tid; /* of the stalled thread */
 	bool spare;
+	bool undecided; /* its thread may yet turn out to take turns with others, and be healthy */
 	uint64_t duration_ns;
 	/* So far mostly runqueue, throttled or stopped, and which; else CAUSE_UNKNOWN. */
 	enum cause starved;

@@ -299,7 +299,7 @@ static void steer_raise(void *state, const struct alarm *alarm)
 {
 	const struct worker *worker = state;
 
-	if (!alarm->spare)
+	if (!alarm->spare && !alarm->undecided)
 		steering_avoid(worker->steer->steering, worker->index, alarm->stall);
 }
 

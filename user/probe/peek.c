@@ -2,20 +2,39 @@
 
 #include <poll.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
+#include "base/procfs.h"
 #include "stall/files.h"
 
+#define PAGEMAP_PRESENT (1ULL << 63)
 #define STACK_BYTES 65536
 #define MAX_POLL_SET 65536
 /* Up to this many descriptors are cheaper to ask about one by one than to list them all. */
 #define FEW_FILES 4
 
-size_t peek(pid_t tid, uint64_t address, void *buffer, size_t size)
+static size_t peek(pid_t tid, uint64_t address, void *buffer, size_t size)
 {
 	struct iovec to = { buffer, size }, from = { (void *)address, size };
 	ssize_t done = process_vm_readv(tid, &to, 1, &from, 1, 0);
 
 	return MAX(done, 0);
+}
+
+size_t peek_resident(pid_t tid, uint64_t address, void *buffer, size_t size)
+{
+	size_t page_bytes = getpagesize(), resident = 0;
+	int pagemap = procfs_open(tid, "pagemap");
+
+	for (uint64_t page = address / page_bytes, entry; resident < size; page++) {
+		if (pread(pagemap, &entry, sizeof(entry), page * sizeof(entry)) != sizeof(entry) ||
+		    !(entry & PAGEMAP_PRESENT))
+			break;
+		resident = (page + 1) * page_bytes - address;
+	}
+	if (pagemap >= 0)
+		close(pagemap);
+	return resident ? peek(tid, address, buffer, MIN(size, resident)) : 0;
 }
 
 static void capture_init(struct capture *capture, const struct probe_regs *regs, pid_t tid,

@@ -8,8 +8,11 @@
 #include "probe/memory_lock.h"
 #include "stack/capture.h"
 
-/* Once the lock has been looked at. Returns the bytes read: fewer at the end of a mapping. */
-size_t peek(pid_t tid, uint64_t address, void *buffer, size_t size);
+/*
+ * For a system call's argument, whose page may be the very thing that the thread waits for. Stops
+ * at a page that is not in memory, and returns the bytes read. The caller has looked at the lock.
+ */
+size_t peek_resident(pid_t tid, uint64_t address, void *buffer, size_t size);
 
 /* The capture of a thread that is off its CPU. */
 bool peek_capture(struct probe *probe, const struct probe_snapshot *snapshot,

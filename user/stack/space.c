@@ -28,8 +28,10 @@ void space_free(struct space *space)
 	g_free(space);
 }
 
-static bool is_readable(const struct space *space)
+static bool check_readable(struct space *space)
 {
+	space->stuck =
+		!space->retired && space->may_be_read && !space->may_be_read(space->guard_arg);
 	return !space->retired && !space->stuck;
 }
 
@@ -37,7 +39,7 @@ static void find_runtime(struct space *space)
 {
 	struct runtime *runtime = &space->runtime;
 
-	if (!is_readable(space) || runtime->version)
+	if (runtime->version || !check_readable(space))
 		return;
 	runtime_search(runtime, space, space->layout.generation);
 	if (runtime_is_unreadable(runtime) &&
@@ -49,7 +51,7 @@ static void find_runtime(struct space *space)
 
 void space_prepare(struct space *space)
 {
-	if (is_readable(space) && !space->layout.read_us)
+	if (!space->layout.read_us && check_readable(space))
 		layout_refresh(&space->layout, space->pid, LAYOUT_UNKNOWN_ADDRESS);
 	symbols_kernel(space->layout.symbols);
 	find_runtime(space);
@@ -60,9 +62,10 @@ void space_retire(struct space *space)
 	space->retired = true;
 }
 
-void space_set_stuck(struct space *space, bool stuck)
+void space_guard(struct space *space, bool (*may_be_read)(void *arg), void *arg)
 {
-	space->stuck = stuck;
+	space->may_be_read = may_be_read;
+	space->guard_arg = arg;
 }
 
 /* A process whose first thread has exited can be read only through the others. */
@@ -79,7 +82,7 @@ void space_capture(struct space *space, struct capture *capture)
 {
 	const struct runtime_ops *ops = space->runtime.ops;
 
-	if (!ops || !is_readable(space))
+	if (!ops || !check_readable(space))
 		return;
 	keep_readable(space, capture);
 	ops->capture(space->runtime.state, capture);
@@ -89,7 +92,7 @@ static void walk_current_layout(struct space *space, const struct capture *captu
 				struct walk *walk)
 {
 	walk_run(walk, &space->layout, capture);
-	if (!is_readable(space) || !layout_refresh(&space->layout, capture->tid, walk->doubt))
+	if (!check_readable(space) || !layout_refresh(&space->layout, capture->tid, walk->doubt))
 		return;
 	keep_readable(space, capture);
 	walk_clear(walk);
@@ -149,8 +152,10 @@ static int push_frames(struct space *space, const struct capture *capture, struc
 	for (unsigned int i = 0, first = 0; i < walk->depth; first += walk->frames[i++].name_count)
 		walk->frames[i].names = &g_array_index(names, struct frame, first);
 
-	if (ops)
+	if (ops) {
+		check_readable(space);
 		return ops->merge(space->runtime.state, capture, walk->frames, walk->depth, stack);
+	}
 	for (unsigned int i = 0; i < walk->depth; i++)
 		machine_frame_push(&walk->frames[i], stack);
 	return 0;

@@ -32,8 +32,8 @@ void space_prepare(struct space *space);
 
 /* The process has exited or execed: name what is left from what is known, and read no more. */
 void space_retire(struct space *space);
-/* While a read would hang, none is tried. May be called from any thread. */
-void space_set_stuck(struct space *space, bool stuck);
+/* Before each series of reads, `may_be_read` is asked whether they would not hang. */
+void space_guard(struct space *space, bool (*may_be_read)(void *arg), void *arg);
 
 /*
  * Adds what an interpreter keeps outside the copied stack. Called as soon after the moment as

@@ -8,7 +8,9 @@ struct space {
 	pid_t pid;
 	_Atomic pid_t reader_tid; /* memory is read through it: the first thread may have exited */
 	_Atomic bool retired;
-	_Atomic bool stuck;
+	bool (*may_be_read)(void *arg); /* may be NULL */
+	void *guard_arg;
+	_Atomic bool stuck; /* its last answer was no */
 	char **app_roots; /* NULL if there are none */
 	struct layout layout;
 	struct runtime runtime;

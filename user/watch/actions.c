@@ -39,6 +39,7 @@ bool alarm_raise(struct episode *episode, const struct measure *measure)
 		.stall = episode->id,
 		.own_tid = thread->own_tid,
 		.spare = thread->slot->spare,
+		.undecided = thread->undecided,
 		.duration_ns = measure->duration_ns,
 		.starved = measure_starvation(measure),
 		.lasts = alarm_lasts,

@@ -1,6 +1,7 @@
 #include "watch/judge.h"
 
 #include "base/clock.h"
+#include "base/procfs.h"
 #include "probe/peek.h"
 #include "watch/loops.h"
 #include "watch/reports.h"
@@ -176,9 +177,21 @@ static struct stack *stack_if_reported(struct analyst *analyst, struct thread *t
 	if (!rule_reports(thread->process->rule,
 			  files_serve(files) || (thread->loop && thread->loop->id)))
 		return NULL;
+	/* Neither its stack nor its poll set can be read now, so it is judged again next time. */
+	if (!memory_lock_await(thread->process->memory_lock)) {
+		judge_ask_for_stacks(thread);
+		return NULL;
+	}
 	if (!process_notice_end(&analyst->processes, thread->process))
-		process_prepare(thread->process);
+		space_prepare(thread->process->space);
 	return key_stack(analyst, thread, g_bytes_get_data(event, NULL), g_bytes_get_size(event));
+}
+
+static bool has_other_threads(const struct thread *thread)
+{
+	g_autofree char *status = procfs_read(thread->pid, "status", NULL);
+
+	return procfs_field(status, "Threads") > 1;
 }
 
 void judge_key(struct analyst *analyst, const struct message *message)
@@ -200,12 +213,15 @@ void judge_key(struct analyst *analyst, const struct message *message)
 	files = key_files(analyst, thread, key);
 	facts.listens = files_have(files, PROBE_FILE_LISTENS);
 	/* That is a loop whatever its stack, so its actions need not wait for files to be read. */
-	if (leads && facts.listens)
+	if (leads && facts.listens) {
+		thread->undecided = has_other_threads(thread);
 		on_lead(analyst, thread, key, &facts, files);
+	}
 	facts.stack = stack = stack_if_reported(analyst, thread, message->event, files);
 
 	if (leads && facts.listens) {
 		loop_learn_stack(analyst, thread, &facts);
+		thread->undecided = false;
 	} else if (leads) {
 		on_lead(analyst, thread, key, &facts, files);
 	} else if (thread->loop) {
@@ -251,7 +267,7 @@ void judge_idle_wait(struct analyst *analyst, struct thread *thread)
 	if (thread->slot->clock.state != PROBE_IDLE || facts.wait.kind != loop->wait.kind ||
 	    probe_wait_instance(&facts.wait) != probe_wait_instance(&loop->wait))
 		return;
-	process_prepare(thread->process);
+	space_prepare(thread->process->space);
 	stack = live_stack(analyst, thread, &facts.wait);
 	facts.stack = stack;
 	if (is_better_own_wait(loop, &facts))

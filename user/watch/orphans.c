@@ -148,7 +148,7 @@ static struct suspect examine(struct analyst *analyst, const struct orphan *orph
 
 	if (!rule_reports(process->rule, files_serve(files)))
 		return best;
-	process_prepare(process);
+	space_prepare(process->space);
 	threads = inspect_threads(analyst->probe, process->pid);
 	for (unsigned int i = 0; i < MIN(threads->len, MAX_THREADS_EXAMINED); i++) {
 		const struct probe_snapshot *snapshot =

@@ -61,18 +61,33 @@ static bool is_current(struct processes *processes, pid_t pid, struct probe_targ
 	return true;
 }
 
+/* The first thread that is asked may have exited. */
+static void find_memory_lock(struct process *process, pid_t tid)
+{
+	struct memory_lock *lock = &process->memory_lock;
+	struct probe_snapshot snapshot;
+
+	if (!lock->mm && !inspect_thread(lock->probe, tid, 0, &snapshot))
+		lock->mm = snapshot.mm;
+}
+
+static bool may_be_read(void *process)
+{
+	return memory_lock_await(((struct process *)process)->memory_lock);
+}
+
 struct process *process_get(struct processes *processes, pid_t pid, pid_t tid,
 			    struct probe_target *target)
 {
 	struct process wanted = { .pid = pid, .image = target->image };
 	struct process *process = g_hash_table_lookup(processes->table, &wanted);
-	struct probe_snapshot snapshot = {};
 	bool current;
 
 	if (process) {
 		target->threshold_ns = process->rule->threshold_ns;
 		target->rule = process->rule - processes->rules;
 		process->users++;
+		find_memory_lock(process, tid);
 		return process;
 	}
 
@@ -80,14 +95,15 @@ struct process *process_get(struct processes *processes, pid_t pid, pid_t tid,
 	/* The descriptor is the right process's only if that is still there afterwards. */
 	process->pidfd = pidfd_open(pid, 0);
 	origin_read(pid, &process->origin);
-	inspect_thread(processes->probe, tid, 0, &snapshot);
-	process->memory_lock = (struct memory_lock){ processes->probe, snapshot.mm };
+	process->memory_lock.probe = processes->probe;
+	find_memory_lock(process, tid);
 	current = is_current(processes, pid, target);
 	process->rule = &processes->rules[target->rule];
 	process->named = target->named;
 	process->users = 1;
 	process->loops = g_ptr_array_new();
 	process->space = space_new(processes->symbols, pid, process->rule->app_roots);
+	space_guard(process->space, may_be_read, process);
 	lock_init(&process->capture_lock);
 	if (!current) {
 		space_retire(process->space);
@@ -115,21 +131,10 @@ bool process_notice_end(struct processes *processes, struct process *process)
 	return true;
 }
 
-static struct space *checked_space(struct process *process)
-{
-	space_set_stuck(process->space, !memory_lock_await(process->memory_lock));
-	return process->space;
-}
-
-void process_prepare(struct process *process)
-{
-	space_prepare(checked_space(process));
-}
-
 struct stack *process_unwind(struct process *process, const struct capture *capture,
 			     enum space_detail detail)
 {
-	return capture->stack ? space_unwind(checked_space(process), capture, detail) : NULL;
+	return capture->stack ? space_unwind(process->space, capture, detail) : NULL;
 }
 
 void process_capture(struct process *process, struct capture *capture)
@@ -137,7 +142,7 @@ void process_capture(struct process *process, struct capture *capture)
 	if (!process)
 		return;
 	pthread_mutex_lock(&process->capture_lock);
-	space_capture(checked_space(process), capture);
+	space_capture(process->space, capture);
 	pthread_mutex_unlock(&process->capture_lock);
 }
 

@@ -45,12 +45,10 @@ void process_put(struct processes *processes, struct process *process); /* takes
 /* Stops reading the process if it has exited or execed, and says whether it has. */
 bool process_notice_end(struct processes *processes, struct process *process);
 
-/* The calls of space.h, kept from a process whose memory lock is stuck. */
-void process_prepare(struct process *process);
-/* NULL if the capture has no stack. */
+/* space_unwind(), or NULL if the capture has no stack. */
 struct stack *process_unwind(struct process *process, const struct capture *capture,
 			     enum space_detail detail);
-/* From either the sampler or the analyst. Takes NULL. */
+/* space_capture(), from either the sampler or the analyst. Takes NULL. */
 void process_capture(struct process *process, struct capture *capture);
 
 /* The process at the other end of one of its pipes, if there is just one. Else its PID is 0. */

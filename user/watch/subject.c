@@ -13,7 +13,7 @@ static char *peek_path(pid_t tid, uint64_t address)
 {
 	char path[PATH_MAX];
 
-	return g_strndup(path, peek(tid, address, path, sizeof(path)));
+	return g_strndup(path, peek_resident(tid, address, path, sizeof(path)));
 }
 
 /* The owner of a priority-inheriting futex, or of a contended glibc mutex. */
@@ -24,7 +24,7 @@ static pid_t peek_lock_owner(const struct probe_snapshot *snapshot)
 		uint32_t word, count, owner;
 	} mutex = {};
 
-	peek(snapshot->self.tid, snapshot->args[0], &mutex, sizeof(mutex));
+	peek_resident(snapshot->self.tid, snapshot->args[0], &mutex, sizeof(mutex));
 	if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2)
 		return mutex.word & FUTEX_TID_MASK;
 	return (uint32_t)snapshot->args[2] == 2 && mutex.word == 2 ? mutex.owner : 0;

@@ -204,6 +204,12 @@ static void touch_mapped_file(const char *path)
 	(void)*bytes;
 }
 
+static void open_path_in_mapped_file(const char *path)
+{
+	close(open(mmap(NULL, 1, PROT_READ, MAP_PRIVATE, CHECK(open(path, O_RDONLY)), 0),
+		   O_RDONLY));
+}
+
 /* Unlike a page fault, a futex operation keeps the memory lock while it waits for its page. */
 static void *read_with_memory_locked(void *mapped)
 {
@@ -255,6 +261,7 @@ static const struct {
 	{ "lock", take_held_mutex },
 	{ "log", write_log },
 	{ "nap", nap_repeatedly },
+	{ "open-mapped", open_path_in_mapped_file },
 	{ "ping", do_nothing },
 	{ "poll", wait_in_poll },
 	{ "resolve", resolve_name },
