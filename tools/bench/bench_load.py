@@ -5,6 +5,7 @@ import time
 from harness import Lab
 from loads import Load, Workload
 from measure import Options, cpu_ns, print_table, resident_mb
+from watchers import SETTLE_S
 
 SECONDS_PER_ROUND = 1
 LAST_PROCESS_S = 0.2
@@ -19,6 +20,7 @@ def measure(load: Load, seconds: float) -> list[object]:
     with Lab() as lab:
         workload = Workload(lab, load)
         watch = lab.watch(*workload.targets)
+        time.sleep(SETTLE_S)
         before_ns = cpu_ns(watch.pid)
         caused = workload.run(seconds)
         time.sleep(LAST_PROCESS_S)

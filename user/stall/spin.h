@@ -19,8 +19,6 @@ enum spin_verdict {
 	SPIN_FOUND
 };
 
-/*
- * Takes one look at the watched files of a loop that has turned without sleeping since the last.
- */
+/* Takes one look at the files of a loop that has turned without sleeping since the last. */
 enum spin_verdict spin_observe(struct spin_detector *detector, const GArray *files,
 			       uint64_t now_ns);
