@@ -35,14 +35,17 @@ static void claim_place(GHashTable *claims, const struct steer_place *place,
 		claim->family != listener->family || claim->v6_only != listener->v6_only;
 	if (sibling && claim->route.count < STEER_SIBLINGS)
 		claim->route.siblings[claim->route.count++] = *sibling;
+}
 
-	/* A connection from an unknown device may be this listener's: leave it to the kernel. */
-	if (place->device && place->device != STEER_UNKNOWN_DEVICE) {
-		struct steer_place unknown = *place;
-
-		unknown.device = STEER_UNKNOWN_DEVICE;
-		claim_place(claims, &unknown, listener, NULL);
-	}
+/* A connection from an unknown device may be a bound listener's, so it is left to the kernel. */
+static void claim_devices(GHashTable *claims, struct steer_place place,
+			  const struct netns_listener *listener,
+			  const struct steer_sibling *sibling)
+{
+	claim_place(claims, &place, listener, sibling);
+	place.device = STEER_UNKNOWN_DEVICE;
+	if (listener->device)
+		claim_place(claims, &place, listener, NULL);
 }
 
 /* An IPv6 listener also takes IPv4 if it is dual-stack, and only that if its address is mapped. */
@@ -62,10 +65,10 @@ static void claim_places(GHashTable *claims, const struct netns_listener *listen
 		place.address[0] = listener->address[3];
 		place.family = AF_INET;
 	}
-	claim_place(claims, &place, listener, sibling);
+	claim_devices(claims, place, listener, sibling);
 	if (v6 && IN6_IS_ADDR_UNSPECIFIED(&address) && !listener->v6_only) {
 		place.family = AF_INET;
-		claim_place(claims, &place, listener, sibling);
+		claim_devices(claims, place, listener, sibling);
 	}
 }
 
