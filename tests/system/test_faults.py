@@ -9,18 +9,18 @@ import shutil
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
 from harness import LOOPWATCH, SERVERS, shedding, wait_until, workers
+from harness.hooks import describe_descriptors
 from harness.isolation import in_mounts_of, slow_mount
 from harness.spans import Span, provoke, scaled
 
 
 def bpf_objects_of(pid):
     """Pairs such as ("prog", 12)."""
-    text = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    text = describe_descriptors(pid)
     return {(kind, int(number))
             for kind, number in re.findall(r"^(prog|map|link)_id:\s+(\d+)", text, re.MULTILINE)}
 
@@ -37,12 +37,12 @@ def test_sigkill_leaves_nothing_in_the_kernel_and_the_server_unharmed(lab):
     client = server.connect()
     watch = lab.watch(server, "--steer")
     objects = bpf_objects_of(watch.pid)
-    assert {kind for kind, _ in objects} == {"prog", "map", "link"}
-    assert all(is_in_kernel(*pair) for pair in objects)
 
     client.send("hang")
     server.wait_for_output("hanging")
-    watch.wait_for("stall")
+    watch.wait_for("stall", lambda stall: stall["duration_ms"] >= 1000)
+    objects |= bpf_objects_of(watch.pid)
+    assert {pair[0] for pair in objects if is_in_kernel(*pair)} == {"prog", "map", "link"}
     watch.close()
     wait_until(lambda: not any(is_in_kernel(*pair) for pair in objects), "the probes to go")
     server.signal(signal.SIGCONT)

@@ -1,10 +1,10 @@
 """loopwatch and the tools that people use in its place, each attached to one process."""
 
 import time
-from pathlib import Path
 from typing import Callable
 
 from harness import Lab, Process
+from harness.hooks import describe_descriptors
 from measure import PROGRAMS
 
 Watcher = Callable[[Lab, int], object]
@@ -40,15 +40,8 @@ def bpftrace(lab: Lab, pid: int) -> Process:
 
 
 def offcputime(lab: Lab, pid: int) -> Process:
-    def is_attached() -> bool:
-        try:
-            return any("link_id" in path.read_text()
-                       for path in Path(f"/proc/{tool.pid}/fdinfo").iterdir())
-        except FileNotFoundError:
-            return False
-
     tool = lab.spawn("/usr/sbin/offcputime", "-p", pid)
-    tool.wait_until(is_attached, "its probe")
+    tool.wait_until(lambda: "link_id" in describe_descriptors(tool.pid), "its probe")
     return tool
 
 

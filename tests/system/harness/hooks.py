@@ -17,12 +17,17 @@ while True:
 """
 
 
-def has_hook(watch: Watch, tracepoint: str) -> bool:
-    for path in Path(f"/proc/{watch.pid}/fdinfo").iterdir():
+def describe_descriptors(pid: int) -> str:
+    """The kernel's word on each. They come and go while they are listed."""
+    text = ""
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with suppress(FileNotFoundError):
-            if f"tp_name:\t{tracepoint}\n" in path.read_text():
-                return True
-    return False
+            text += path.read_text()
+    return text
+
+
+def has_hook(watch: Watch, tracepoint: str) -> bool:
+    return f"tp_name:\t{tracepoint}\n" in describe_descriptors(watch.pid)
 
 
 def watch_with_busy_loop(lab: Lab, *args: object) -> tuple[Watch, Process]:
