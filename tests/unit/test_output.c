@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <glib/gstdio.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -338,5 +339,7 @@ int main(void)
 		TEST(a_watch_that_never_started_leaves_no_file),
 	};
 
+	/* As the tool does. A lowered limit also holds for standard error, if that is a file. */
+	signal(SIGXFSZ, SIG_IGN);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
