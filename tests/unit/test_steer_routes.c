@@ -113,9 +113,10 @@ static void a_route_only_leads_to_the_group_that_the_kernel_must_choose(void **s
 
 		for (int left = g_rand_int_range(rand, 1, 7); left > 0; left--) {
 			const char *host = hosts[g_rand_int_range(rand, 0, G_N_ELEMENTS(hosts))];
+			int device = g_rand_int_range(rand, -2, 3);
 
 			add(listeners, host, g_str_equal(host, "::") && g_rand_boolean(rand),
-			    MAX(g_rand_int_range(rand, -2, 3), 0), g_rand_int_range(rand, 0, 4));
+			    MAX(device, 0), g_rand_int_range(rand, 0, 4));
 		}
 		routes = steer_routes_build(listeners, sibling_of, NULL);
 		for (unsigned int i = 0; i < 2 * G_N_ELEMENTS(arrivals); i++)
