@@ -218,12 +218,24 @@ def test_an_idle_process_is_not_woken(lab, adapter):
     wait_until(sleeps_through_ten_thresholds, "quiet")
 
 
-def test_the_watchdog_does_not_shed_a_throttled_loop(lab):
+def behind_a_throttled_handler(lab, commands):
+    """Returns the server, and the client whose request waits behind those commands."""
     server = serve(lab, "shed_epoll", LOOPWATCH_WATCHDOG="200ms")
     slow, other = clients(server, 2)
     isolation.limit_cpu(lab, server, quota_ms=2, period_ms=20)
-    queue_batch(server, [(slow, "/compute/600"), (other, "/")])
+    queue_batch(server, [(slow, commands), (other, "/")])
+    return server, other
+
+
+@pytest.mark.parametrize("commands", ["/compute/600", "/compute/1200;/sleep/60"])
+def test_the_watchdog_does_not_shed_a_loop_that_was_mostly_throttled(lab, commands):
+    server, other = behind_a_throttled_handler(lab, commands)
     assert hear(other).tid == server.pid
+
+
+def test_the_watchdog_sheds_a_throttled_loop_once_it_has_mostly_been_blocked(lab):
+    server, other = behind_a_throttled_handler(lab, "/compute/400;/sleep/600000")
+    assert hear(other).tid != server.pid
 
 
 def test_a_group_is_one_tree(lab):

@@ -67,6 +67,7 @@ struct sighting {
 	const struct worker *worker;
 	uint32_t iteration;
 	struct cpu_sample last, before_iteration;
+	int64_t blocked_ns, starved_ns; /* its time off the CPU in this iteration */
 	bool dozing; /* it sleeps until the next handler starts */
 };
 

@@ -42,17 +42,27 @@ static bool is_blocked(const struct worker *worker)
 
 /*
  * A thread that mostly neither runs nor blocks is queued, throttled or stopped, as a spare would
- * be. One that has been watched only briefly is not yet known to run.
+ * be. One that has been watched only briefly is not yet known to run. Its state now stands only for
+ * the time since the last look: a starved thread blocks too, if only on the lock that is held here.
  */
-static bool is_starved(const struct worker *worker, const struct sighting *sighting,
+static bool is_starved(const struct worker *worker, struct sighting *sighting,
 		       uint64_t threshold_ns)
 {
 	struct cpu_sample from = sighting->before_iteration, to = sighting->last;
 	uint64_t start_ns = worker->iteration_start_ns;
-	uint64_t watched_ns = to.taken_ns - (from.taken_ns > start_ns ? from.taken_ns : start_ns);
-	bool runs = watched_ns >= threshold_ns / 2 && to.cpu_ns - from.cpu_ns >= watched_ns / 2;
+	int64_t watched_ns = to.taken_ns - (from.taken_ns > start_ns ? from.taken_ns : start_ns);
+	int64_t off_cpu_ns = watched_ns - (int64_t)(to.cpu_ns - from.cpu_ns);
+	bool known = watched_ns >= (int64_t)threshold_ns / 2;
 
-	return !runs && !is_blocked(worker);
+	if (known && off_cpu_ns <= watched_ns / 2)
+		return false;
+	if (is_blocked(worker)) {
+		sighting->blocked_ns = off_cpu_ns - sighting->starved_ns;
+		known = true;
+	} else {
+		sighting->starved_ns = off_cpu_ns - sighting->blocked_ns;
+	}
+	return !known || sighting->starved_ns > watched_ns / 2;
 }
 
 /* Returns whether the dispatcher has started an iteration since the last look. */
@@ -64,9 +74,11 @@ static bool sight(struct sighting *sighting, const struct worker *worker, uint64
 	bool moved = !same_worker || sighting->iteration != iteration;
 
 	if (moved)
-		sighting->before_iteration = same_worker ? sighting->last : sample;
-	sighting->worker = worker;
-	sighting->iteration = iteration;
+		*sighting = (struct sighting){
+			.worker = worker,
+			.iteration = iteration,
+			.before_iteration = same_worker ? sighting->last : sample,
+		};
 	sighting->last = sample;
 	return moved;
 }
