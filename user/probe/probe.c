@@ -113,11 +113,25 @@ void probe_close(struct probe *probe)
 	g_free(probe);
 }
 
+/* A kernel that forbids fentry says so before it misses this program's target, and at no cost. */
+static bool fentry_is_forbidden(void)
+{
+	const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					 { .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FENTRY);
+	int fd = bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", code, G_N_ELEMENTS(code),
+			       &options);
+
+	if (fd >= 0)
+		close(fd);
+	return fd == -EPERM;
+}
+
 bool probe_try_fentry(struct probe *probe)
 {
 	if (hook_is_forced("fentry") || hook_is_forced("tracepoint"))
 		return probe->hooks;
-	return !probe_hand_over(probe, PROBE_FENTRY);
+	return !fentry_is_forbidden() && !probe_hand_over(probe, PROBE_FENTRY);
 }
 
 void probe_settle_in(struct probe *probe)
