@@ -1,6 +1,5 @@
 #include "watch/roll.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -48,7 +47,7 @@ int roll_open(const struct rule *rules, unsigned int rule_count, struct roll **o
 	roll->exits_fd = epoll_create1(EPOLL_CLOEXEC);
 	roll->done_fd = eventfd(0, EFD_CLOEXEC);
 	if (roll->exits_fd < 0 || roll->done_fd < 0)
-		err = diag_error(-EMFILE, "too many open files. Raise the limit with ulimit -n.");
+		err = diag_no_descriptors();
 	else
 		err = targets_open(rules, rule_count, &roll->targets);
 	if (err) {

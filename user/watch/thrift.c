@@ -1,6 +1,5 @@
 #include "watch/thrift.h"
 
-#include <errno.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -50,7 +49,7 @@ int thrift_start(struct thrift *thrift, struct probe *probe)
 	thrift->probe = probe;
 	thrift->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (thrift->fd < 0)
-		return diag_error(-EMFILE, "too many open files. Raise the limit with ulimit -n.");
+		return diag_no_descriptors();
 	return thread_start(&thrift->thread, "thrift", change_hooks, thrift);
 }
 
