@@ -194,6 +194,25 @@ static bool has_other_threads(const struct thread *thread)
 	return procfs_field(status, "Threads") > 1;
 }
 
+/* That is a loop whatever its stack, so its actions need not wait for files to be read. */
+static void on_listening_lead(struct analyst *analyst, struct thread *thread, GBytes *event,
+			      struct wait_facts facts, const GArray *files)
+{
+	struct stack *stack;
+
+	thread->undecided = thread->process->rule->steer && has_other_threads(thread);
+	thread->stack_follows = true;
+	on_lead(analyst, thread, g_bytes_get_data(event, NULL), &facts, files);
+	thread->stack_follows = false;
+
+	facts.stack = stack = stack_if_reported(analyst, thread, event, files);
+	loop_learn_stack(analyst, thread, &facts);
+	thread->undecided = false;
+	if (!stack || stack->interpreter_unread)
+		judge_ask_for_stacks(thread);
+	stack_unref(stack);
+}
+
 void judge_key(struct analyst *analyst, const struct message *message)
 {
 	const struct probe_key_event *key = g_bytes_get_data(message->event, NULL);
@@ -212,17 +231,11 @@ void judge_key(struct analyst *analyst, const struct message *message)
 	}
 	files = key_files(analyst, thread, key);
 	facts.listens = files_have(files, PROBE_FILE_LISTENS);
-	/* That is a loop whatever its stack, so its actions need not wait for files to be read. */
-	if (leads && facts.listens) {
-		thread->undecided = has_other_threads(thread);
-		on_lead(analyst, thread, key, &facts, files);
-	}
-	facts.stack = stack = stack_if_reported(analyst, thread, message->event, files);
+	if (leads && facts.listens)
+		return on_listening_lead(analyst, thread, message->event, facts, files);
 
-	if (leads && facts.listens) {
-		loop_learn_stack(analyst, thread, &facts);
-		thread->undecided = false;
-	} else if (leads) {
+	facts.stack = stack = stack_if_reported(analyst, thread, message->event, files);
+	if (leads) {
 		on_lead(analyst, thread, key, &facts, files);
 	} else if (thread->loop) {
 		facts.watches_loop = key->wait.kind != PROBE_IO_URING &&

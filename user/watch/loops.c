@@ -115,7 +115,7 @@ bool loop_is_reported(struct analyst *analyst, struct watched_loop *loop)
 		if (loop->wait.kind == PROBE_IO_URING)
 			SLOT_SET(thread->slot->settled, true);
 		thread_unmute(thread, clock_now_ns());
-		if (!loop->wait_stack)
+		if (!loop->wait_stack && !thread->stack_follows)
 			judge_ask_for_stacks(thread);
 	}
 	watchdog_kick(analyst->watchdog);

@@ -79,6 +79,7 @@ struct thread {
 
 	/* The analyst's. */
 	struct watched_loop *loop;
+	bool stack_follows; /* it is joining its loop before the stack of its wait is unwound */
 	struct probe_counts harvested;
 	uint64_t counted_up_to; /* later iterations are its next loop's */
 };
