@@ -73,11 +73,15 @@ def test_a_timeout_that_the_stalled_handler_withdraws_does_not_fire(lab, command
     assert ask(slow, "serial").text == "0"
 
 
-@pytest.mark.parametrize("withdrawal", ["timeout 0", "timeout 60000"])
-def test_a_timeout_is_withdrawn_from_a_batch_that_a_stalled_spare_has_begun(lab, withdrawal):
+def strand_a_timeout(lab, commands, meanwhile=""):
+    """Returns a client whose handler ran `commands`, and returned while its timeout was in a batch
+    that a stalled spare had begun. It sent `meanwhile` before that timeout was noticed.
+    """
     server = serve(lab, "shed_libevent", LOOPWATCH_SPARES=1, LOOPWATCH_WATCHDOG="100ms")
     slow, first, second = clients(server, 3)
-    gates = [stall(lab, server, slow, "timeout 20;{};" + withdrawal), stall(lab, server, first)]
+    gates = [stall(lab, server, slow, commands), stall(lab, server, first)]
+    if meanwhile:
+        slow.send(meanwhile)
     # The spare's next batch is this request, and behind it the timeout.
     last_gate = Gate(lab, server)
     second.send(last_gate.path)
@@ -85,8 +89,19 @@ def test_a_timeout_is_withdrawn_from_a_batch_that_a_stalled_spare_has_begun(lab,
     gates[1].open()
     last_gate.wait()
     gates[0].open()
+    return slow
+
+
+@pytest.mark.parametrize("withdrawal", ["timeout 0", "timeout 60000"])
+def test_a_timeout_is_withdrawn_from_a_batch_that_a_stalled_spare_has_begun(lab, withdrawal):
+    slow = strand_a_timeout(lab, "timeout 20;{};" + withdrawal)
     assert [hear(slow).text, ask(slow, "serial").text] == ["", "0"]
     assert stays_silent(slow)
+
+
+def test_a_descriptor_with_data_does_not_time_out_just_after_it_was_held(lab):
+    slow = strand_a_timeout(lab, "timeout 20;{}", meanwhile="timeout 0;serial")
+    assert [hear(slow).text, hear(slow).text] == ["", "0"]
 
 
 def test_a_held_descriptor_with_data_does_not_time_out(lab):

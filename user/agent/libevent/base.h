@@ -30,6 +30,7 @@ struct base {
 	struct task_table tasks;
 	const void *running[LOOPWATCH_BLOCK_THREADS]; /* the key of each worker's task */
 	unsigned int waiters; /* for one of those to return */
+	bool withholds; /* a poll that made this batch may have kept a busy tree's events back */
 	struct member resolver; /* the tree of evdns's own events */
 	struct member stray_lookups; /* and of the replies that no handler asked for */
 };

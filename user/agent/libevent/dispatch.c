@@ -10,8 +10,8 @@
 #include "pass.h"
 
 /*
- * The descriptor was masked when this timeout came. libevent would have reported the two together,
- * and bufferevents take a timeout alone to mean that the peer is silent.
+ * The descriptor may have been held when this timeout came. libevent would have reported the two
+ * together, and bufferevents take a timeout alone to mean that the peer is silent.
  */
 static void add_readiness(struct call *call, short watched)
 {

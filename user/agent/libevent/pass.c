@@ -31,7 +31,7 @@ static void queue_call(struct base *base, struct task *task, const struct event 
 	else if (!merges)
 		task->calls++;
 	task->call = call;
-	task->watched = event && member_is_busy(&task->member) ? event->ev_events : 0;
+	task->watched = event && base->withholds ? event->ev_events : 0;
 	member_found_tree(base->loop, &task->member, NULL);
 	member_enqueue(base->loop, &task->member);
 }
@@ -75,6 +75,8 @@ int pass_wait(struct loop *loop, const struct wait *wait)
 	base->idle_ms = wait->timeout_ms;
 	yielded = !turn.worker->index && baton_yield();
 	loop_lock(loop);
+	base->withholds =
+		loop->running || !TAILQ_EMPTY(&loop->queue) || (base->withholds && base->active);
 	count = wait_collect(loop, turn.worker, wait, NULL);
 	loop_unlock(loop);
 	baton_retake(yielded);
