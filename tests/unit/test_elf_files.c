@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <glib/gstdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@
 
 #define CODE_END (64 << 10)
 #define STRIDE 257
+#define HUGE_BYTES (2UL * ELF_MAX_TABLE_BYTES)
 
 /* A scratch directory with a copy of this program. */
 struct fixture {
@@ -97,6 +99,66 @@ static void a_file_cut_short_under_its_reader_raises_no_signal(void **state)
 	place_unref(place);
 }
 
+/* A hole at the end of the file makes any claim true. */
+static struct findings read_within_the_limit(const struct fixture *f)
+{
+	struct findings findings;
+	struct rusage usage;
+
+	restore(f);
+	assert_int_equal(ftruncate(f->fd, f->size + HUGE_BYTES), 0);
+	findings = read_everything(f->fd, CODE_END, STRIDE);
+	getrusage(RUSAGE_SELF, &usage);
+	assert_in_range(usage.ru_maxrss * 1024, 0, ELF_MAX_TABLE_BYTES);
+	return findings;
+}
+
+static void no_section_is_read_for_claiming_to_be_huge(void **state)
+{
+	const struct fixture *f = *state;
+	const Elf64_Ehdr *header = (Elf64_Ehdr *)f->image;
+	Elf64_Shdr *sections = (Elf64_Shdr *)(f->image + header->e_shoff);
+	const Elf64_Shdr *names = &sections[header->e_shstrndx];
+	static const char unneeded[] = ".debug_aranges", link[sizeof(unneeded)] = ".gnu_debuglink";
+
+	memcpy(memmem(f->image + names->sh_offset, names->sh_size, unneeded, sizeof(unneeded)),
+	       link, sizeof(link));
+	for (Elf64_Shdr *section = sections + 1; section < sections + header->e_shnum; section++) {
+		uint64_t size = section->sh_size;
+
+		section->sh_size = HUGE_BYTES;
+		assert_int_equal(read_within_the_limit(f).rows, f->intact.rows);
+		section->sh_size = size;
+	}
+}
+
+static void nor_is_a_segment_of_notes(void **state)
+{
+	const struct fixture *f = *state;
+	Elf64_Ehdr *header = (Elf64_Ehdr *)f->image;
+	Elf64_Phdr *segments = (Elf64_Phdr *)(f->image + header->e_phoff);
+
+	header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+	for (int i = 0; i < header->e_phnum; i++)
+		if (segments[i].p_type == PT_NOTE)
+			segments[i].p_filesz = HUGE_BYTES;
+	assert_int_equal(read_within_the_limit(f).rows, f->intact.rows);
+}
+
+static void a_file_with_millions_of_headers_is_refused(void **state)
+{
+	const struct fixture *f = *state;
+	Elf64_Ehdr *header = (Elf64_Ehdr *)f->image, intact = *header;
+	Elf64_Shdr *counts = (Elf64_Shdr *)(f->image + header->e_shoff);
+
+	counts->sh_size = counts->sh_info = HUGE_BYTES / sizeof(Elf64_Shdr);
+	header->e_shnum = 0;
+	assert_int_equal(read_within_the_limit(f).rows, 0);
+	*header = intact;
+	header->e_phnum = PN_XNUM;
+	assert_int_equal(read_within_the_limit(f).rows, 0);
+}
+
 static void only_regular_files_are_opened(void **state)
 {
 	const struct fixture *f = *state;
@@ -162,6 +224,9 @@ int main(void)
 		TEST(a_truncated_file_costs_only_names),
 		TEST(damage_anywhere_is_survived),
 		TEST(a_file_cut_short_under_its_reader_raises_no_signal),
+		TEST(no_section_is_read_for_claiming_to_be_huge),
+		TEST(nor_is_a_segment_of_notes),
+		TEST(a_file_with_millions_of_headers_is_refused),
 		TEST(only_regular_files_are_opened),
 		TEST(a_link_stays_within_its_root),
 	};

@@ -13,32 +13,75 @@
 #endif
 
 #define MAX_BUILD_ID_BYTES 64
+#define MAX_INDEX_BYTES (16 << 20)
 
 static void __attribute__((constructor)) start_libelf(void)
 {
 	elf_version(EV_CURRENT);
 }
 
-static struct elf_file *keep_if_native(struct elf_file opened)
+/* Only an object file needs the wider counts, and libelf allocates for whatever they claim. */
+static bool is_native_module(const Elf64_Ehdr *header)
 {
-	struct elf_file *file = g_memdup2(&opened, sizeof(opened));
-	GElf_Ehdr header;
+	return header->e_machine == NATIVE_MACHINE && header->e_ident[EI_CLASS] == ELFCLASS64 &&
+	       header->e_ident[EI_DATA] == ELFDATA2LSB && header->e_phnum != PN_XNUM &&
+	       (header->e_shnum || !header->e_shoff);
+}
 
-	if (gelf_getehdr(file->elf, &header) && header.e_machine == NATIVE_MACHINE &&
-	    header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB)
-		return file;
-	elf_file_free(file);
-	return NULL;
+static bool spend(uint64_t *allowance, uint64_t bytes)
+{
+	if (bytes > *allowance)
+		return false;
+	*allowance -= bytes;
+	return true;
+}
+
+static void hide(Elf_Scn *section, GElf_Shdr *header)
+{
+	header->sh_type = SHT_NOBITS;
+	gelf_update_shdr(section, header);
+}
+
+/* The libraries read notes and the names of sections whole, by themselves. */
+static void hide_huge_indexes(Elf *elf)
+{
+	uint64_t allowance = MAX_INDEX_BYTES;
+	Elf_Scn *section = NULL;
+	size_t names = SHN_UNDEF;
+	GElf_Phdr segment;
+	GElf_Shdr header;
+
+	elf_getshdrstrndx(elf, &names);
+	while (gelf_getshdr(section = elf_nextscn(elf, section), &header))
+		if ((header.sh_type == SHT_NOTE || elf_ndxscn(section) == names) &&
+		    (header.sh_flags & SHF_COMPRESSED || !spend(&allowance, header.sh_size)))
+			hide(section, &header);
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_NOTE && !spend(&allowance, segment.p_filesz))
+			gelf_update_phdr(elf, i, &(GElf_Phdr){ .p_type = PT_NULL });
+}
+
+/* Takes over the descriptor or the image of `source`. */
+static struct elf_file *begin(struct elf_file source, const Elf64_Ehdr *header, size_t size)
+{
+	struct elf_file *file = g_memdup2(&source, sizeof(source));
+
+	if (size >= sizeof(*header) && is_native_module(header))
+		file->elf = file->image ? elf_memory(file->image, size) :
+					  elf_begin(file->fd, ELF_C_READ, NULL);
+	if (elf_kind(file->elf) != ELF_K_ELF) {
+		elf_file_free(file);
+		return NULL;
+	}
+	hide_huge_indexes(file->elf);
+	return file;
 }
 
 static struct elf_file *from_image(void *image, size_t size, GDestroyNotify free_image)
 {
-	if (!image)
-		return NULL;
-	return keep_if_native((struct elf_file){ .elf = elf_memory(image, size),
-						 .fd = -1,
-						 .image = image,
-						 .free_image = free_image });
+	struct elf_file source = { .fd = -1, .image = image, .free_image = free_image };
+
+	return image ? begin(source, image, size) : NULL;
 }
 
 struct elf_file *elf_file_from_memory(void *image, size_t size)
@@ -48,10 +91,13 @@ struct elf_file *elf_file_from_memory(void *image, size_t size)
 
 struct elf_file *elf_file_new(int fd)
 {
+	Elf64_Ehdr header;
+	ssize_t size;
+
 	if (fd < 0)
 		return NULL;
-	return keep_if_native(
-		(struct elf_file){ .elf = elf_begin(fd, ELF_C_READ, NULL), .fd = fd });
+	size = pread(fd, &header, sizeof(header), 0);
+	return begin((struct elf_file){ .fd = fd }, &header, MAX(size, 0));
 }
 
 struct elf_file *elf_file_mapped(const struct elf_file *file)
@@ -183,14 +229,10 @@ Dwarf *elf_file_dwarf(struct elf_file *file, const char *const *names, uint64_t 
 		const char *name = section_name(file->elf, section, &header);
 
 		if (is_listed(name, names)) {
-			uint64_t bytes = heap_bytes(file, section, &header, name);
-
-			if (bytes > allowance)
+			if (!spend(&allowance, heap_bytes(file, section, &header, name)))
 				return NULL;
-			allowance -= bytes;
 		} else if (strstr(name, "debug")) {
-			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(section, &header);
+			hide(section, &header);
 		}
 	}
 	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);

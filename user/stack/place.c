@@ -145,8 +145,10 @@ struct elf_file *place_open_debug(const struct place *place, const struct elf_fi
 {
 	g_autofree char *build_id = elf_file_build_id(file);
 	struct search search = { .place = place, .build_id = build_id };
-	const char *link = dwelf_elf_gnu_debuglink(file->elf, &search.crc);
+	const char *link = NULL;
 
+	if (elf_file_data(elf_file_section(file, ".gnu_debuglink", NULL)))
+		link = dwelf_elf_gnu_debuglink(file->elf, &search.crc);
 	return find(search, link && !strchr(link, '/') ? link : NULL);
 }
 
