@@ -48,9 +48,9 @@ struct thread {
 
 	/* From the analyst. */
 	struct process *_Atomic process;
-	atomic_bool undecided; /* as in struct alarm */
 	_Atomic uint64_t
 		ignore_before_ns; /* iterations that begin earlier are no stalls; may be NEVER */
+	atomic_bool undecided; /* as in struct alarm */
 
 	/* From the sampler, in answer to the watchdog's questions. */
 	atomic_bool asked;
