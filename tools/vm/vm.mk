@@ -12,6 +12,9 @@ VM_TESTS := $(patsubst %,tests/system/test_%.py,iterations unending_stalls block
 
 test-vm: $(VM_RUNS) test-vm-arm64
 
+# Runs in parallel would each unpack their kernel, into the same folder.
+$(filter test-vm-6.1-%,$(VM_RUNS)): $(VM)/6.1/kernel
+$(filter test-vm-6.12-%,$(VM_RUNS)): $(VM)/6.12/kernel
 $(VM_RUNS): test-vm-%: test-programs
 	tools/vm/run $(firstword $(subst -, ,$*)) LOOPWATCH_BUILD=$(BUILD) \
 		LOOPWATCH_HOOK=$(lastword $(subst -, ,$*)) $(VM_PYTEST) $(or $(TESTS),$(VM_TESTS))
