@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, SERVERS, functions
-from harness.isolation import limit_cpu
+from harness.isolation import ON_ONE_CORE, limit_cpu
 from harness.spans import NS_PER_MS, Span, provoke, scaled, stall_during
 
 
@@ -56,8 +56,7 @@ def test_cpu_quota_is_throttled_and_blames_the_cgroup_not_the_code(lab, watch_an
 @pytest.mark.timing
 def test_starved_loop_is_runqueue_from_its_wake_up_and_blames_a_hog(lab, watch_any_load):
     hogs = "for hog in 1 2 3 4; do while :; do :; done & done"
-    server = lab.serve("taskset", "-c", max(os.sched_getaffinity(0)),
-                       "sh", "-c", f"{hogs}; exec {SERVERS}/epoll_loop")
+    server = lab.serve(*ON_ONE_CORE, "sh", "-c", f"{hogs}; exec {SERVERS}/epoll_loop")
     for hog in server.children():
         os.setpriority(os.PRIO_PROCESS, hog, 0)
     client = server.connect()

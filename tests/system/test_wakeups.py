@@ -1,6 +1,5 @@
 """Wake-ups while loops are so busy that no hook sees them, and while one does."""
 
-import os
 import signal
 import sys
 import time
@@ -9,7 +8,7 @@ import pytest
 
 from harness import SERVERS
 from harness.hooks import has_hook, watch_with_busy_loop
-from harness.isolation import limit_cpu
+from harness.isolation import ON_ONE_CORE, limit_cpu
 from harness.spans import Span, provoke, scaled
 
 # Sends a request and then keeps the CPU. Arguments: PORT TIMES MS
@@ -26,7 +25,6 @@ for _ in range(int(sys.argv[2])):
     print(start_ns, time.monotonic_ns(), flush=True)
     server.recv(100)
 """
-ON_ONE_CORE = ["taskset", "-c", max(os.sched_getaffinity(0))]
 
 
 def starve(lab, server, times, ms):

@@ -140,6 +140,16 @@ static void write_log(const char *fd)
 	CHECK(write(server_number(fd), more_than_a_pipe_holds, sizeof(more_than_a_pipe_holds)));
 }
 
+/* Starts a thread, and waits until it posts the semaphore. */
+static void start_and_await(void *(*run)(void *), const char *ms)
+{
+	pthread_t thread;
+
+	sem_init(&semaphore, 0, 0);
+	pthread_create(&thread, NULL, run, (void *)ms);
+	sem_wait(&semaphore);
+}
+
 static void *hold_mutex(void *ms)
 {
 	long length_ms = server_number(ms);
@@ -155,11 +165,7 @@ static void *hold_mutex(void *ms)
 
 static void take_held_mutex(const char *ms)
 {
-	pthread_t holder;
-
-	sem_init(&semaphore, 0, 0);
-	pthread_create(&holder, NULL, hold_mutex, (void *)ms);
-	sem_wait(&semaphore);
+	start_and_await(hold_mutex, ms);
 	pthread_mutex_lock(&mutex);
 	pthread_mutex_unlock(&mutex);
 }
@@ -176,11 +182,7 @@ static void *post_later(void *ms)
 /* A semaphore has no owner, so nothing but the wake-up shows who was waited for. */
 static void await_semaphore(const char *ms)
 {
-	pthread_t poster;
-
-	sem_init(&semaphore, 0, 0);
-	pthread_create(&poster, NULL, post_later, (void *)ms);
-	sem_wait(&semaphore);
+	start_and_await(post_later, ms);
 }
 
 static void take_mutex_twice(const char *unused)
@@ -195,19 +197,25 @@ static void run_command(const char *command)
 	CHECK(system(command)); /* NOLINT(cert-env33-c): this call is the stall under test */
 }
 
-static void touch_mapped_file(const char *path)
+static char *map_first_page(const char *path, int protection)
 {
 	int fd = CHECK(open(path, O_RDONLY | O_CLOEXEC));
-	volatile char *bytes = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
+	char *page = mmap(NULL, 1, protection, MAP_PRIVATE, fd, 0);
 
 	close(fd);
+	return page;
+}
+
+static void touch_mapped_file(const char *path)
+{
+	volatile char *bytes = map_first_page(path, PROT_READ);
+
 	(void)*bytes;
 }
 
 static void open_path_in_mapped_file(const char *path)
 {
-	close(open(mmap(NULL, 1, PROT_READ, MAP_PRIVATE, CHECK(open(path, O_RDONLY)), 0),
-		   O_RDONLY));
+	close(open(map_first_page(path, PROT_READ), O_RDONLY));
 }
 
 /* Unlike a page fault, a futex operation keeps the memory lock while it waits for its page. */
@@ -220,7 +228,7 @@ static void *read_with_memory_locked(void *mapped)
 /* Never returns. While the file is being read, everyone queues for the lock behind this writer. */
 static void jam_memory_lock(const char *path)
 {
-	void *mapped = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE, CHECK(open(path, O_RDONLY)), 0);
+	void *mapped = map_first_page(path, PROT_WRITE);
 	pthread_t reader;
 
 	pthread_create(&reader, NULL, read_with_memory_locked, mapped);

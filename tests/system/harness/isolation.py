@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import os
 from pathlib import Path
 from typing import Iterator
 
@@ -10,8 +11,9 @@ from .paths import SERVERS
 from .process import Process, wait_until
 
 CGROUPS = Path("/sys/fs/cgroup")
-# A prefix for a command.
+# Prefixes for a command.
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+ON_ONE_CORE = ["taskset", "-c", max(os.sched_getaffinity(0))]
 
 
 def _setns(fd: int) -> None:
